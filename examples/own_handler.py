@@ -6,7 +6,7 @@ import tfconv
 
 
 def soft_sign_gradient(b: tfconv.Builder, gradient: tfconv.Value, x: tfconv.Value) -> tfconv.Value:
-    """Write in the words of opset 18; tfconv restates them for the opset that is asked for."""
+    """Write in opset-18 ops; tfconv restates them for the opset that is asked for."""
     denominator = b.Add(b.Abs(x), 1)
     return b.Div(gradient, b.Mul(denominator, denominator))
 

@@ -13,7 +13,7 @@ import onnxruntime
 from onnx import helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 
-TABLE = Path(__file__).parents[1] / "tfconv" / "profiles" / "onnxruntime_kernels.json"
+TABLE = Path(__file__).parents[1] / "tfconv" / "target" / "profiles" / "onnxruntime_kernels.json"
 DOMAINS = ("", "ai.onnx.ml")
 OPEN_ENDED = 2**31 - 1
 # Kernels that are registered, and answer "not implemented" when they are run.

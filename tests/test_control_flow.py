@@ -87,8 +87,8 @@ def test_a_loop_writes_part_of_a_list(form, start, stop):
     def body(first, last, x):
         rows = tf.TensorArray(tf.float32, 6, element_shape=[3])
         write = lambda i, rows: (i + 1, rows.write(i, x * tf.cast(i, x.dtype)))  # noqa: E731
-        turns, rows = tf.while_loop(lambda i, _: i < last, write, (first, rows))
-        return turns, rows.stack()
+        iterations, rows = tf.while_loop(lambda i, _: i < last, write, (first, rows))
+        return iterations, rows.stack()
 
     check(form(body), fed(start), fed(stop), floats(3))
 

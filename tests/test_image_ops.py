@@ -90,17 +90,17 @@ def test_nearest_without_ties_is_one_resize():
 def test_resizing_inside_a_loop(opset):
     """onnx's checker cannot read an outer graph's constants, yet needs the length of `sizes`."""
 
-    def body(x, turns):
-        def turn(i, total):
+    def body(x, iterations):
+        def iterate(i, total):
             doubled = tf.image.resize(x, [18, 16])
             return i + 1, total + tf.reduce_max(tf.image.resize(doubled + total, [i + 2, i + 3]))
 
-        return tf.while_loop(lambda i, _: i < turns, turn, (0, 0.0))[1]
+        return tf.while_loop(lambda i, _: i < iterations, iterate, (0, 0.0))[1]
 
     check(body, IMAGE, fed(3), opsets=[opset])
 
 
-def test_quantisation_reaches_the_runtime_as_q_and_dq():
+def test_quantization_reaches_the_runtime_as_q_and_dq():
     def body(x):
         kernel = tf.quantization.fake_quant_with_min_max_vars(weights(3, 5), -1.0, 1.0)
         return tf.quantization.quantize_and_dequantize_v2(x, -3, 3, range_given=True) @ kernel
@@ -124,7 +124,7 @@ def test_refusals(case, cause):
         case.check()
 
 
-def test_resizing_across_the_channels_survives_the_runtimes_optimiser():
+def test_resizing_across_the_channels_survives_the_runtimes_optimizer():
     def body(x):
         return tf.image.resize(tf.transpose(x, [0, 3, 1, 2]), [8, 6])
 

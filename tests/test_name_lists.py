@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tfconv import UsageError
-from tfconv.name_lists import parse_inputs, parse_names
+from tfconv.config.names import parse_inputs, parse_names
 
 
 @pytest.mark.parametrize(

@@ -244,13 +244,17 @@ def test_steps_past_a_length_repeat_the_state_or_give_a_fill(fill):
     def body(x, lengths):
         cell = block_gru()
 
-        def step(turn, h, rows):
-            is_kept, new = (turn < lengths)[:, None], cell(tf.gather(x, turn), (h,))[0]
+        def step(iteration, h, rows):
+            is_kept, new = (iteration < lengths)[:, None], cell(tf.gather(x, iteration), (h,))[0]
             h = tf.where(is_kept, new, h)
-            return turn + 1, h, rows.write(turn, tf.where(is_kept, new, fill) if fill else h)
+            return (
+                iteration + 1,
+                h,
+                rows.write(iteration, tf.where(is_kept, new, fill) if fill else h),
+            )
 
         start = 0, tf.ones([3, UNITS]), tf.TensorArray(x.dtype, 4)
-        return tf.while_loop(lambda turn, *_: turn < 4, step, start)[2].stack()
+        return tf.while_loop(lambda iteration, *_: iteration < 4, step, start)[2].stack()
 
     assert op_counts(check(body, floats(5, 3, FEATURES), fed([2, 0, 9])))["GRU"] == 1
 

@@ -17,10 +17,10 @@ from tfconv.errors import (
 from tfconv.version import __version__
 
 if TYPE_CHECKING:
-    from tfconv.conversion import Conversion
     from tfconv.coverage import Report, report_coverage
     from tfconv.ir import Builder, DType, Value
-    from tfconv.pipeline import convert_graph
+    from tfconv.pipeline.result import Conversion
+    from tfconv.pipeline.run import convert_graph
     from tfconv.verify.outcome import Verification
 
 __all__ = [
@@ -47,12 +47,12 @@ __all__ = [
 # These need numpy and onnx, which `--help` and a usage error should not wait for.
 _HOMES = {
     "Builder": "ir",
-    "Conversion": "conversion",
+    "Conversion": "pipeline.result",
     "DType": "ir",
     "Report": "coverage",
     "Value": "ir",
     "Verification": "verify.outcome",
-    "convert_graph": "pipeline",
+    "convert_graph": "pipeline.run",
     "report_coverage": "coverage",
 }
 

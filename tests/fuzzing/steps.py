@@ -141,7 +141,7 @@ def mean(rng, x):
 
 
 @step(SMOOTH)
-def normalisation(rng, x):
+def normalization(rng, x):
     axes = rng.choice([[-1], some_axes(rng, x), list(range(1, len(x.shape) - 1))])
     scale, offset = (grid(rng, x.shape[-1:], x.dtype) for _ in range(2))
     return rng.choice(
@@ -309,11 +309,11 @@ def resize(rng, x):
 
 @step(JUMPY, weight=2)
 def control_flow(rng, x):
-    turns = rng.randint(0, 3)
+    iterations = rng.randint(0, 3)
 
     def repeat(x, body, **options):
         return tf.while_loop(
-            lambda i, _: i < turns, lambda i, y: (i + 1, body(y)), (0, x), **options
+            lambda i, _: i < iterations, lambda i, y: (i + 1, body(y)), (0, x), **options
         )[1]
 
     def grow(x):

@@ -108,7 +108,7 @@ def test_every_obstacle_is_reported():
     assert sorted(problem.opset for problem in caught.value.problems) == [9, 11]
 
 
-def test_neighbouring_detours_share_their_casts():
+def test_neighbouring_promotions_share_their_casts():
     chain = Nodes(lambda b, x: b.Min(b.Max(x, -3), 4), ints(8))
     nodes = chain.check(9).model.graph.node
     assert [node.op_type for node in nodes] == ["Cast", "Max", "Min", "Cast"]
@@ -127,7 +127,7 @@ def test_opset_10_does_not_slice_a_dynamic_axis_by_constants():
 
 
 @pytest.mark.parametrize("opset", [10, 12])
-def test_weights_with_a_scale_per_channel_are_not_requantised(opset):
+def test_weights_with_a_scale_per_channel_are_not_requantized(opset):
     def body(b, x):
         zero = b.const(0, DType.INT8)
         levels, scales = b.const(np.int8([[[[127]]], [[[3]]]])), [0.5, 1e-3]
@@ -173,6 +173,6 @@ class TestFaultyKernels:
         x, rows = words(["a", "b"], ["c", "d"]), np.array([[1, 0, 1]])
         one("Gather", x, rows).check(opset, expected=[x[rows]])
 
-    def test_quantising_to_int16_saturates_there(self, opset):
+    def test_quantizing_to_int16_saturates_there(self, opset):
         nodes = Nodes(lambda b, x: b.QuantizeLinear(x, 1e-3, b.const(0, DType.INT16)), SPECIAL[3:])
         nodes.check(opset, expected=[np.int16([0, 0, -2500, 3500, -32768])])

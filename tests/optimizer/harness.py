@@ -47,7 +47,7 @@ def feed(shapes, sizes, rng, dtype=DType.FLOAT32):
 
 
 def optimized(body, *shapes, opset=18, dtype=DType.FLOAT32, values=None):
-    """The ops of the optimised model, in order, once it has given the plain model's results."""
+    """The ops of the optimized model, in order, once it has given the plain model's results."""
     plain, model = (build(body, shapes, passes, opset, dtype) for passes in ((), PASSES))
     inputs = feed(shapes, {"n": 2, "h": 6, "w": 5}, np.random.default_rng(0), dtype)
     if values is not None:

@@ -180,17 +180,17 @@ def neutral(g, x):
 
 @step(MOVING)
 def in_a_loop(g, x):
-    def turn(inner, _, y, kept, idle):
+    def iterate(inner, _, y, kept, idle):
         y = Grower(inner, [y], [relu, bounds, neutral], g.rng.integers(99)).grow(2)[0]
         y = move_axis(inner, inner.Neg(move_axis(inner, inner.Max(y, kept), 0, -1)), -1, 0)
         return control.Step([y, kept, inner.Neg(idle)], [idle])
 
-    results = control.loop(g.b, turn, [x, g.partner(x), x], count=g.pick([0, 2]))
+    results = control.loop(g.b, iterate, [x, g.partner(x), x], count=g.pick([0, 2]))
     return g.pick(results[:3])
 
 
 @step(ROUNDING)
-def quantise(g, x):
+def quantize(g, x):
     axis = g.axis(x)
     shape = static([x.shape[axis]])[: g.chance()]
     scale = g.b.const(g.rng.choice([0.25, 0.5], shape), DType.FLOAT32)
@@ -305,7 +305,7 @@ def dense(g, x):
 
 
 @step(SMOOTH)
-def normalise(g, x):
+def normalize(g, x):
     b, axes = g.b, g.axes(x)
     mean = b.ReduceMean(x, axes)
     centred = g.pick([b.Sub(x, mean), b.Sub(x, mean), x])

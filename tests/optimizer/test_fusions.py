@@ -147,7 +147,7 @@ def by_hand(x, axes, offset, scale):
     ("axes", "fused"),
     [([3], "Layer"), ([1, 2, 3], "Layer"), ([1, 2], "Instance")],
 )
-def test_normalisation(form, axes, fused):
+def test_normalization(form, axes, fused):
     found = ops(lambda x: form(x, axes, weights(4), weights(4)), floats(2, 3, 5, 4).open(0))
     assert found == [f"{fused}Normalization"]
 

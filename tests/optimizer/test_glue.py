@@ -89,11 +89,11 @@ def test_nested_concats_and_slices_are_one():
 
 def test_a_loop_carries_only_what_is_needed():
     def body(b, x):
-        def turn(inner, _, total, term, factor, idle):
+        def iterate(inner, _, total, term, factor, idle):
             carried = [inner.Add(total, term), inner.Mul(term, factor), factor, inner.Sin(idle)]
             return control.Step(carried, [inner.Cos(total)])
 
-        return control.loop(b, turn, [x] * 4, count=3)[0]
+        return control.loop(b, iterate, [x] * 4, count=3)[0]
 
     assert optimized(body, (2,)) == ["Loop"]
     model = build(body, [(2,)], PASSES)

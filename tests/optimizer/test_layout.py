@@ -106,7 +106,7 @@ def test_none_at_all_with_channels_first_edges():
 
 
 def test_transposes_end_up_on_the_integer_side():
-    def requantised(b, x):
+    def requantized(b, x):
         scale, zero = b.const([0.5, 0.25, 0.125]), b.const([0, 1, 2], DType.INT8)
         return b.DequantizeLinear(b.QuantizeLinear(x, scale, zero, axis=3), scale, zero, axis=3)
 
@@ -114,9 +114,9 @@ def test_transposes_end_up_on_the_integer_side():
         stored = b.const(np.arange(27).reshape(3, 1, 3, 3) - shift, DType.INT8)
         kernel = b.DequantizeLinear(stored, b.const([0.5, 0.25, 1.0]), axis=0)
         y = b.Conv(b.Transpose(x, perm=TO_FIRST), b.Transpose(kernel, perm=TO_FIRST))
-        return requantised(b, b.Transpose(y, perm=TO_LAST))
+        return requantized(b, b.Transpose(y, perm=TO_LAST))
 
-    ops = optimized(lambda b, x: layer(b, layer(b, requantised(b, x), 9), 12), ("n", 4, 7, 3))
+    ops = optimized(lambda b, x: layer(b, layer(b, requantized(b, x), 9), 12), ("n", 4, 7, 3))
     group = ["DequantizeLinear", "DequantizeLinear", "Conv", "QuantizeLinear"]
     assert ops == ["QuantizeLinear", "Transpose", *group, *group, "Transpose", "DequantizeLinear"]
 

@@ -24,7 +24,7 @@ def test_each_pass_and_all_together_keep_results(start):
 
 
 def check_seed(seed):
-    """Whether the optimiser changed the graph."""
+    """Whether the optimizer changed the graph."""
     is_smooth = seed % 3 > 0
     steps = MOVING + (SMOOTH * 2 if is_smooth else ROUNDING * 2)
     shapes, opset = [SHAPES[seed // 3 % len(SHAPES)]] * 2, (18, 23)[seed // 18 % 2]

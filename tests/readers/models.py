@@ -7,9 +7,9 @@ import tensorflow as tf
 
 import tfconv
 from tests.support import assert_same, run_onnx
-from tfconv.pipeline import read_source
+from tfconv.config.settings import Settings
+from tfconv.pipeline.run import read_source
 from tfconv.readers import locate
-from tfconv.settings import Settings
 
 v1 = tf.compat.v1
 X = np.array([[1, -2, 3], [0.5, 4, -1]], np.float32)

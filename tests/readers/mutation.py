@@ -17,8 +17,8 @@ import google_crc32c
 import onnx
 
 import tfconv
-from tfconv.readers.graphs import protos, wire
-from tfconv.readers.resources import sstable
+from tfconv.readers.tensorflow.graphs import protos, wire
+from tfconv.readers.tensorflow.resources import sstable
 
 MEMORY_CAP = 4 * 2**30
 CPU_SECONDS_PER_INPUT = 10

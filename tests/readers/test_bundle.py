@@ -5,8 +5,8 @@ import tensorflow as tf
 from tests.readers.models import X, assert_gives, ops, read, save_v1, session, v1
 from tfconv.errors import ReadError
 from tfconv.readers.folder import Folder
-from tfconv.readers.resources import snappy
-from tfconv.readers.resources.bundle import Bundle
+from tfconv.readers.tensorflow.resources import snappy
+from tfconv.readers.tensorflow.resources.bundle import Bundle
 
 SHARD = "variables/variables.data-00000-of-00001"
 WEIGHT = np.arange(300 * 200, dtype=np.float32).reshape(300, 200)

@@ -19,7 +19,7 @@ from tests.readers.models import (
 )
 from tfconv.errors import ReadError, UnsupportedModelError
 from tfconv.readers import limits
-from tfconv.readers.graphs import wire
+from tfconv.readers.tensorflow.graphs import wire
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import tf_keras
 from tests.readers.models import ROWS, X, assert_gives, convert, ops, read
 from tests.support import run_onnx
 from tfconv.errors import ReadError, UsageError
-from tfconv.readers.traced import keras_models
+from tfconv.readers.keras import keras_models
 
 every_file_form = pytest.mark.parametrize(
     ("package", "suffix"),

@@ -134,7 +134,7 @@ def test_tags_choose_among_graphs(tmp_path):
         read(tmp_path / "m", tag="serv")
 
 
-def test_a_hazard_in_an_initialiser_is_found(tmp_path):
+def test_a_hazard_in_an_initializer_is_found(tmp_path):
     with session() as opened:
         x = v1.placeholder(tf.float32, [3])
         v1.add_to_collection(v1.GraphKeys.TABLE_INITIALIZERS, v1.py_func(list, [], []))

@@ -105,7 +105,7 @@ def test_a_table_reaches_into_loops(tmp_path):
     assert_like_tensorflow(save(tmp_path, serve, WORDS, tracked=layer.lookup_table), FEED)
 
 
-def test_a_frozen_graph_evaluates_its_initialisers():
+def test_a_frozen_graph_evaluates_its_initializers():
     with tf.Graph().as_default() as graph:
         words = tf.constant(["a", "b"])
         ids = tf.cast(tf.range(tf.size(words, out_type=tf.int32)), tf.int64) + 3

@@ -14,8 +14,8 @@ from tests.readers.models import (
     v1_control_flow,
 )
 from tfconv import readers
+from tfconv.config.requests import ReadOptions
 from tfconv.errors import UnsupportedModelError
-from tfconv.options import ReadOptions
 from tfconv.rewriters.state import resolve_state
 
 IDS = [2, 0, 2]
@@ -29,7 +29,7 @@ def counted_loop(step, x):
     def body(i, total):
         return i + 1, total + step()
 
-    # Overlapping turns would race on the variable, and TensorFlow's own result would vary.
+    # Overlapping iterations would race on the variable, and TensorFlow's own result would vary.
     start = [0, tf.zeros([3, 3])]
     return tf.while_loop(lambda i, _: i < tf.shape(x)[0], body, start, parallel_iterations=1)[1]
 

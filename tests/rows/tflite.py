@@ -80,7 +80,7 @@ CASES = [
     case("SOFTMAX", floats(2, 3, 4), beta=0.7),
     case("L2_NORMALIZATION", fed([[3, 4], [0, 0], [1e-8, 0]], np.float32), **fused("NONE")),
     case("LOCAL_RESPONSE_NORMALIZATION", IMAGE, radius=1, bias=2.0, alpha=0.3, beta=0.7).but(
-        optimised=True  # The reference kernel drops the last channel of each window.
+        optimized=True  # The reference kernel drops the last channel of each window.
     ),
     case("FAKE_QUANT", floats(4, 8), min=-1.1, max=2.3, num_bits=8),
     case("BUCKETIZE", fed([-1.0, 0.0, 0.5, 7.0]), out=I32, boundaries=[0.0, 1.0, 2.0]),

@@ -1,4 +1,4 @@
-"""TFLite's quantised kernels, compared with LiteRT. A result may be rounded the other way."""
+"""TFLite's quantized kernels, compared with LiteRT. A result may be rounded the other way."""
 
 import numpy as np
 

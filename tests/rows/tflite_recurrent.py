@@ -40,7 +40,7 @@ CASES = [
     *(both_ways("BIDIRECTIONAL_SEQUENCE_RNN", two_rnns(), it, it) for it in (False, True)),
     of(svdf()),
     of(lstm("LSTM", floats(2, 3))),
-    of(lstm("LSTM", floats(2, 3), projected=4, normalised=True, options=CLIPPED)),
+    of(lstm("LSTM", floats(2, 3), projected=4, normalized=True, options=CLIPPED)),
     of(lstm(SEQUENCE_LSTM, floats(2, 4, 3))),
     of(lstm(SEQUENCE_LSTM, floats(2, 4, 3), coupled=True, peepholes=True)),
     of(
@@ -55,7 +55,7 @@ CASES = [
         for form in (
             {},
             {"peepholes": True, "projected": 4},
-            {"coupled": True, "peepholes": True, "normalised": True},
+            {"coupled": True, "peepholes": True, "normalized": True},
         )
     ),
     of(integer_lstm(12)).but(opset=11, steps=1),

@@ -32,7 +32,7 @@ _ENUMS = {
 
 @dataclass(frozen=True)
 class Scaled:
-    """A quantised type. Several scales run along `axis`."""
+    """A quantized type. Several scales run along `axis`."""
 
     dtype: str
     scale: object
@@ -203,8 +203,8 @@ def _bytes(array):
     return np.array([len(items), *offsets], np.int32).tobytes() + b"".join(items)
 
 
-def interpreter(content, optimised=False):
-    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if optimised else "BUILTIN_REF"
+def interpreter(content, optimized=False):
+    kernels = "BUILTIN_WITHOUT_DEFAULT_DELEGATES" if optimized else "BUILTIN_REF"
     return Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType[kernels])
 
 
@@ -251,8 +251,8 @@ class Case:
     model: Model
     opset: int | None = None  # The lowest at which this form converts, if above the row's.
     tolerance: float | None = None
-    steps: int = 0  # By how much quantised results may differ.
-    optimised: bool = False  # Compare with LiteRT's optimised kernels, not its reference ones.
+    steps: int = 0  # By how much quantized results may differ.
+    optimized: bool = False  # Compare with LiteRT's optimized kernels, not its reference ones.
     random: bool = False  # Compare shapes and dtypes only.
 
     def but(self, **changes):
@@ -261,7 +261,7 @@ class Case:
     def check(self, *opsets, **options):
         """Compare with LiteRT at each opset (18 by default). Returns the last ONNX model."""
         content, feed = self.model.pack(), self.model.feed
-        expected = invoke(interpreter(content, self.optimised), feed)
+        expected = invoke(interpreter(content, self.optimized), feed)
         for opset in opsets or [18]:
             converted = convert(content, opset=opset, **options)
             actual = run_onnx(converted, feed)

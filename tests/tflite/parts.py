@@ -11,13 +11,13 @@ TANH = {"fused_activation_function": "TANH"}
 
 
 def levels(kind, *shape):
-    """An input that covers a quantised type."""
+    """An input that covers a quantized type."""
     limits = np.iinfo(kind.dtype)
     return slot(ints(*shape, low=limits.min, high=limits.max), kind)
 
 
 def stored(kind, *shape, reach=127):
-    """A quantised constant."""
+    """A quantized constant."""
     return slot(ints(*shape, low=kind.zero - reach, high=kind.zero + reach).array, kind)
 
 
@@ -52,15 +52,15 @@ def lstm_weights(width, units, *, coupled=False, peepholes=False, projected=0):
     ]
 
 
-def lstm(op, x, *, batch=2, normalised=False, options=TANH, **form):
+def lstm(op, x, *, batch=2, normalized=False, options=TANH, **form):
     states = [variable(batch, form.get("projected") or 5), variable(batch, 5)]
-    norms = [weights(5) if normalised else None for _ in range(4)]
+    norms = [weights(5) if normalized else None for _ in range(4)]
     norms[0] = None if form.get("coupled") else norms[0]
     return call(op, x, *lstm_weights(x.array.shape[-1], 5, **form), *states, *norms, **options)
 
 
 def integer_lstm(steps):
-    """As the converter quantises a Keras LSTM."""
+    """As the converter quantizes a Keras LSTM."""
     hidden, weight = Scaled("int8", 2 / 255, -1), Scaled("int8", 0.004)
     made = call(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
@@ -144,7 +144,7 @@ def detection(**changes):
     return call("TFLite_Detection_PostProcess", *operands, out=["float32"] * 4, **options | changes)
 
 
-def quantised_network():
+def quantized_network():
     """A residual block and a classifier, all in int8."""
     inner, relu6 = Scaled("int8", 0.03, 7), Scaled("int8", 6 / 255, -128)
     fused = {"fused_activation_function": "RELU6"}

@@ -1,4 +1,4 @@
-"""Whole quantised networks: what onnxruntime makes of them, their size, and plain float."""
+"""Whole quantized networks: what onnxruntime makes of them, their size, and plain float."""
 
 import numpy as np
 import onnx
@@ -7,9 +7,9 @@ import pytest
 
 from tests.support import fed, floats, op_counts, run_onnx, weights
 from tests.tflite.models import Case, Model, Scaled, call, convert, interpreter, invoke, slot
-from tests.tflite.parts import INT8, UINT8, filters, levels, quantised_network, stored, window
+from tests.tflite.parts import INT8, UINT8, filters, levels, quantized_network, stored, window
 
-NETWORK = quantised_network()
+NETWORK = quantized_network()
 
 
 def test_a_network_agrees_with_litert():
@@ -32,7 +32,7 @@ def test_weights_stay_in_eight_bits():
         assert convert(model).ByteSize() < 1.3 * len(model.pack())
 
 
-def test_dequantising_gives_a_float_model_that_keeps_each_range():
+def test_dequantizing_gives_a_float_model_that_keeps_each_range():
     """The range of the result implies a ReLU6, which the file therefore leaves out."""
     x, result = levels(INT8, 1, 5, 5, 8), Scaled("int8", 6 / 255, -128)
     model = Model(call("CONV_2D", x, *filters(INT8, 4, 3, 3, 8), out=result, **window("SAME")))

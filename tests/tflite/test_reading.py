@@ -61,8 +61,8 @@ def sizes(value):
 
 def flex(op, *operands, out=None, **attrs):
     node = tf.compat.v1.NodeDef(op=op, attr={"T": {"type": tf.float32.as_datatype_enum}, **attrs})
-    serialised = node.SerializeToString().decode("ascii")
-    return call(f"Flex{op}", *operands, out=out, all=[op, serialised])
+    serialized = node.SerializeToString().decode("ascii")
+    return call(f"Flex{op}", *operands, out=out, all=[op, serialized])
 
 
 @pytest.mark.parametrize(("key", "name", "shape"), [(None, "x", (5, 3)), ("negate", "v", (4,))])

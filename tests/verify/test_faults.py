@@ -78,13 +78,13 @@ def test_a_fault_at_the_second_size_only_is_caught():
     assert found.status == "mismatch" and "onnxruntime cannot run the model" in found.reason
 
 
-def test_a_fault_of_the_optimiser_is_a_mismatch_though_no_node_shows_it(monkeypatch):
+def test_a_fault_of_the_optimizer_is_a_mismatch_though_no_node_shows_it(monkeypatch):
     def spoil(graph, context):
         for node in graph.nodes():
             if node.op == "ArgMax" and len(graph.outputs) == 1:
                 node.op = "ArgMin"
 
-    monkeypatch.setattr("tfconv.building.optimize", spoil)
+    monkeypatch.setattr("tfconv.pipeline.build.optimize", spoil)
     found = outcome(lambda x: tf.argmax(tf.sin(x), 1), spec(20, 5))
     assert found.status == "mismatch"
 

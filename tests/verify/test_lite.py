@@ -1,4 +1,4 @@
-"""TFLite and Circle files run in LiteRT, and quantised results are judged in steps."""
+"""TFLite and Circle files run in LiteRT, and quantized results are judged in steps."""
 
 import numpy as np
 import pytest
@@ -39,15 +39,15 @@ def test_a_float_model(check, identifier):
 
 
 @pytest.mark.parametrize("dequantize", [False, True])
-def test_a_quantised_network(check, dequantize):
-    assert_verified(check(parts.quantised_network(), dequantize=dequantize))
+def test_a_quantized_network(check, dequantize):
+    assert_verified(check(parts.quantized_network(), dequantize=dequantize))
 
 
 def test_a_step_is_allowed_and_a_dozen_are_not(check):
     x = parts.levels(Scaled("int8", 0.02), 40)
     model = Model(call("TANH", x, out=Scaled("int8", 1 / 128)))
     found = check(model, handlers=wrong_tanh(0.008))
-    assert_verified(found, "quantisation steps")
+    assert_verified(found, "quantization steps")
     assert found.max_error == 1
     assert check(model, handlers=wrong_tanh(-0.1)).status == "mismatch"
 

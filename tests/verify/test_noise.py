@@ -16,8 +16,8 @@ from tests.verify.models import (
     spec,
     weights,
 )
-from tfconv.pipeline import verify_file
-from tfconv.settings import Settings
+from tfconv.config.settings import Settings
+from tfconv.pipeline.run import verify_file
 
 NOISY_TANH = off_by(3e-7)
 WRONG_TANH = {"Tanh": sigmoid_for_tanh}

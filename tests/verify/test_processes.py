@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 from tests.verify.models import outcome, saved, spec
-from tfconv.options import VerifyOptions
+from tfconv.config.requests import VerifyOptions
 from tfconv.readers.model import Location
 from tfconv.verify.candidate import Candidate
 from tfconv.verify.outcome import CannotVerify

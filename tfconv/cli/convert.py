@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> int:
         raise UsageError("give a model to convert, as in: tfconv path/to/saved_model")
 
     from tfconv.cli import outputs, summary
-    from tfconv.pipeline import convert_graph
+    from tfconv.pipeline.run import convert_graph
 
     path = outputs.model_path(source, flags)
     with progress(not flags.quiet) as show:
@@ -72,7 +72,7 @@ def _parser() -> shared.Parser:
 
     shared.add_target_flags(parser, "18")
     add = parser.add_argument_group("conversion").add_argument
-    add("--no-optimize", dest="optimize", action="store_false", help="skip the optimiser")
+    add("--no-optimize", dest="optimize", action="store_false", help="skip the optimizer")
     add("--custom-ops", metavar="OP[:DOMAIN],...", help="ops to pass through as they are")
     add(
         "--extra-opset",

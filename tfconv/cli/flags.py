@@ -8,8 +8,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
+from tfconv.config.settings import Settings
 from tfconv.errors import UsageError
-from tfconv.settings import Settings
 
 _SOURCE_FLAGS = {
     "saved_model": ("--saved-model", "DIR", "a SavedModel"),
@@ -36,7 +36,7 @@ class Parser(argparse.ArgumentParser):
 
             close = get_close_matches(unknown[0].partition("=")[0], self._option_string_actions, 1)
             hint = f"; did you mean {close[0]}?" if close and unknown[0].startswith("-") else ""
-            self.error(f"unrecognised arguments: {' '.join(unknown)}{hint}")
+            self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
         return flags
 
 
@@ -58,7 +58,7 @@ def add_source_flags(parser: Parser) -> None:
     add("--use-default", metavar="NAMES", help="optional inputs to fix at their defaults")
     add("--ignore-default", metavar="NAMES", help="optional inputs to make required")
     add("--expose-state", action="store_true", help="make state extra inputs and outputs")
-    add("--dequantize", action="store_true", help="make a quantised TFLite model plain float")
+    add("--dequantize", action="store_true", help="make a quantized TFLite model plain float")
     add("--allow-unsafe-keras", action="store_true", help="run the code of Lambda layers")
     add("--allow-outside-files", action="store_true", help="read files outside its folder")
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tfconv import readers
-from tfconv.conversion import Conversion
 from tfconv.errors import UsageError
-from tfconv.overwriting import refuse_to_overwrite
+from tfconv.pipeline.result import Conversion
 from tfconv.writer.atomic import check_writable, replacing
+from tfconv.writer.overwriting import refuse_to_overwrite
 
 
 def model_path(source: str, flags: argparse.Namespace) -> Path:
@@ -35,7 +35,7 @@ def frozen_graph_beside(conversion: Conversion, path: Path | None) -> Iterator[N
     if path is None:
         yield
         return
-    from tfconv.freezing import frozen_graph
+    from tfconv.pipeline.frozen_graph import frozen_graph
 
     original = conversion._source.original
     with replacing(path) as (draft,):

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import onnx
 
-from tfconv.conversion import Conversion
 from tfconv.ir import DType
+from tfconv.pipeline.result import Conversion
 from tfconv.text import printable
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tfconv.cli import flags as shared
 from tfconv.cli.terminal import progress, say
+from tfconv.config.settings import Settings
 from tfconv.errors import ReadError, UsageError
-from tfconv.settings import Settings
 
 
 def main(arguments: list[str]) -> int:
@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> int:
     if not Path(model).is_file():
         raise ReadError(f"there is no ONNX model at {model}; give the source first, then the model")
 
-    from tfconv.pipeline import verify_file
+    from tfconv.pipeline.run import verify_file
 
     with progress(not flags.quiet) as show:
         settings = Settings(progress=show, **shared.keywords_of(flags))

@@ -7,12 +7,12 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from tfconv.config.settings import Settings
 from tfconv.coverage import document, formats, page
 from tfconv.coverage.onnx_files import onnx_facts
 from tfconv.coverage.product import product_facts
 from tfconv.coverage.sources import source_facts
 from tfconv.errors import UsageError
-from tfconv.settings import Settings
 
 _REPORT_VERSION = 1
 

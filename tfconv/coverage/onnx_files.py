@@ -10,10 +10,10 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
+from tfconv.config.settings import Settings
 from tfconv.coverage.facts import declared_facts, verdict_facts
 from tfconv.coverage.product import profiles_for
 from tfconv.errors import Problem, ReadError
-from tfconv.settings import Settings
 from tfconv.target import Target
 from tfconv.target.inspection import check_model
 

@@ -6,10 +6,10 @@ import csv
 from pathlib import Path
 from typing import Any
 
+from tfconv.config.settings import Settings
 from tfconv.handlers.registry import ABSORBED, HANDLERS, rows_of, table
 from tfconv.ir.schemas import schema_at
 from tfconv.legalizer.rewritable import rewritable_ops
-from tfconv.settings import Settings
 from tfconv.target import Profile, Target, built_in_profiles, load_profile
 
 _SECTIONS = {"opsets": "tensorflow", "tflite": "tflite"}

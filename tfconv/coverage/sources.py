@@ -8,15 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from tfconv import readers
-from tfconv.boundary import plan_boundary
-from tfconv.building import build, build_or_advise
+from tfconv.config.settings import Settings
 from tfconv.coverage.facts import declared_facts, problem_facts, tensor_facts, verdict_facts
 from tfconv.coverage.product import CUSTOM_KERNEL, op_facts, profiles_for
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
-from tfconv.pipeline import collector_paused, first_target, read_source
+from tfconv.pipeline.boundary import plan_boundary
+from tfconv.pipeline.build import build, build_or_advise
+from tfconv.pipeline.run import collector_paused, first_target, read_source
 from tfconv.readers.model import Location
 from tfconv.readers.tflite import count_operators
-from tfconv.settings import Settings
 from tfconv.target import Profile, Target, load_profile
 
 

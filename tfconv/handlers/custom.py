@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.operands import Call
+from tfconv.handlers.common.operands import Call
 from tfconv.handlers.registry import Handler, rows_of, select
 from tfconv.ir import Builder, Context, Graph, Node, Shape, Tensor, Value
 

@@ -8,7 +8,7 @@ from tfconv.ir import Graph, Node, Value
 refused(
     *"""ParseExample ParseExampleV2 ParseSequenceExample ParseSequenceExampleV2 ParseSingleExample
     ParseSingleSequenceExample ParseTensor DecodeProtoV2 DecodeJSONExample""".split(),
-    cause="parses serialised protobuf messages, which ONNX cannot",
+    cause="parses serialized protobuf messages, which ONNX cannot",
 )
 refused(
     *"""DecodeAndCropJpeg DecodeBase64 DecodeBmp DecodeCSV DecodeCompressed DecodeGif DecodeImage

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.operands import Call, Complex, Composite, Operand
+from tfconv.handlers.common.operands import Call, Complex, Composite, Operand
 from tfconv.ir import Builder, Node, Value
 
 _F = TypeVar("_F", bound=Callable[..., Any])

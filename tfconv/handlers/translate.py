@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from tfconv.errors import Problem, Unsupported, UnsupportedModelError
+from tfconv.handlers.common.operands import Complex, Composite, Operand
 from tfconv.handlers.inexpressible import cut_after_refused_ops
-from tfconv.handlers.operands import Complex, Composite, Operand
 from tfconv.handlers.registry import ABSORBED, REFUSED, Handler, rows_of, select
 from tfconv.ir import Builder, Context, Graph, Node, Origin, Value, dims
 

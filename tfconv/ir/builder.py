@@ -13,7 +13,7 @@ from tfconv.ir.dtypes import DType
 from tfconv.ir.folding import fold
 from tfconv.ir.graph import Graph, Node, Origin, Value
 from tfconv.ir.inference import infer
-from tfconv.ir.normal_form import normalise, passed_through
+from tfconv.ir.normal_form import normalize, passed_through
 from tfconv.ir.schemas import RANDOM_OPS, Schema, canonical_schema
 from tfconv.ir.tensor import LARGE, Tensor, strings
 
@@ -40,7 +40,7 @@ class Context:
 
 
 class Builder:
-    """`b.Add(x, 1)` makes an Add node in the words of opset 18 and returns its output.
+    """`b.Add(x, 1)` makes an opset-18 Add node and returns its output.
 
     Numbers, lists and arrays become constants, of the dtype that the op's other inputs call for.
     An input or attribute that is None is left out. Any dtype may be used with any op.
@@ -98,7 +98,7 @@ class Builder:
         attrs = {name: _plain(value) for name, value in attrs.items() if value is not None}
         if attrs and not attrs.keys() <= schema.attribute_kinds.keys():
             raise TypeError(f"{op} takes {sorted(schema.attribute_kinds)}, not {sorted(attrs)}")
-        normalise(op, values, attrs, self.const)
+        normalize(op, values, attrs, self.const)
         key = _key(op, values, attrs, count)
         if known := self._known(key, values):
             return known

@@ -32,13 +32,13 @@ def branch(b: Builder, condition: Value, if_true: Branch, if_false: Branch) -> l
 
 
 class Step(NamedTuple):
-    """What one turn of a loop gives."""
+    """What one iteration of a loop gives."""
 
     carried: Sequence[Value]
     rows: Sequence[Value] = ()
-    """Each is stacked over all turns."""
+    """Each is stacked over all iterations."""
     proceed: Value | None = None
-    """Whether to take another turn. Only a loop that was given a `condition` asks."""
+    """Whether to take another iteration. Only a loop that was given a `condition` asks."""
 
 
 def loop(
@@ -51,17 +51,17 @@ def loop(
 ) -> list[Value]:
     """The final carried values, then the stacked rows.
 
-    `body(inner, turn, *carried)` builds a turn with the builder `inner`; `turn` counts from 0 in
+    `body(inner, iteration, *carried)` builds the body with `inner`; `iteration` counts from 0 in
     int64. It is called again while a carried value turns out to change its shape.
     """
     mark = dims.now()
     shapes = [value.shape for value in initial]
     while True:
         inner = b.nested()
-        turn = inner.graph.add_input(DType.INT64, ())
+        iteration = inner.graph.add_input(DType.INT64, ())
         going = inner.graph.add_input(DType.BOOL, ())
         carried = [inner.graph.add_input(v.dtype, s) for v, s in zip(initial, shapes, strict=True)]
-        step = body(inner, turn, *carried)
+        step = body(inner, iteration, *carried)
         inner.graph.outputs = [step.proceed or going, *step.carried, *step.rows]
         widened = [_widened(s, v.shape, mark) for s, v in zip(shapes, step.carried, strict=True)]
         if widened == shapes:
@@ -69,13 +69,13 @@ def loop(
         shapes = widened
 
     limit = None if count is None else int64(b, count)
-    turns = (listed(limit) or [None])[0] if limit and condition is None else None
-    if turns is None or not dims.is_size(turns):
-        turns = dims.unknown()
+    iterations = (listed(limit) or [None])[0] if limit and condition is None else None
+    if iterations is None or not dims.is_size(iterations):
+        iterations = dims.unknown()
     outputs = [Value(value.dtype, _seen_from_outside(value.shape, mark)) for value in carried]
     for row in step.rows:
         shape = _seen_from_outside(row.shape, mark)
-        outputs.append(Value(row.dtype, None if shape is None else (turns, *shape)))
+        outputs.append(Value(row.dtype, None if shape is None else (iterations, *shape)))
     b.verbatim(
         "Loop", [limit, condition or b.const(True), *initial], {"body": inner.graph}, outputs
     )
@@ -101,5 +101,5 @@ def _seen_from_outside(shape: Shape | None, mark: int) -> Shape | None:
 
 
 def _varies(dim: dims.Dim, mark: int) -> bool:
-    """Whether `dim` was born inside the loop, and so may differ from turn to turn."""
+    """Whether `dim` was born inside the loop, and so may differ from iteration to iteration."""
     return isinstance(dim, Symbol) and dim.age > mark

@@ -1,4 +1,4 @@
-"""Compute outside a loop's body what the body computes in the same way in every turn."""
+"""Compute outside a loop's body what the body computes in the same way in every iteration."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from tfconv.ir.graph import Graph, Value
 
 
 class Invariants:
-    """The values that a body has in every turn, whatever its inputs are."""
+    """The values that a body has in every iteration, whatever its inputs are."""
 
     def __init__(self, b: Builder, body: Graph) -> None:
         self._b = b

@@ -27,12 +27,12 @@ _SHAPE_CHANGING = frozenset(
 )
 
 
-def normalise(
+def normalize(
     op: str, inputs: list[Any], attrs: dict[str, Any], constant: Callable[[list[int]], Value]
 ) -> None:
     """Put `inputs` and `attrs` in normal form, in place."""
     if op == "Reshape":
-        _normalise_reshape(inputs, attrs, constant)
+        _normalize_reshape(inputs, attrs, constant)
         return
     rank = inputs[0].rank if inputs else None
     if op in _DEFAULT_AXIS:
@@ -44,7 +44,7 @@ def normalise(
         inputs[position] = constant(sorted(set(axes)) if position == 1 else axes)
 
 
-def _normalise_reshape(
+def _normalize_reshape(
     inputs: list[Any], attrs: dict[str, Any], constant: Callable[[list[int]], Value]
 ) -> None:
     x, shape = inputs

@@ -1,7 +1,7 @@
 """Restate a graph in the words, dtypes and limits of its target.
 
-The graph stays in the words of opset 18 while the nodes that the target cannot take are replaced.
-Only then is every node respelled.
+The graph stays in opset-18 ops while the nodes that the target cannot take are replaced.
+Only then is every node adapted to the target's opset.
 """
 
 from __future__ import annotations
@@ -9,9 +9,9 @@ from __future__ import annotations
 from tfconv.errors import UnsupportedModelError
 from tfconv.ir import Builder, Context, Graph, Node
 from tfconv.legalizer.casts import merge_casts
-from tfconv.legalizer.mends import apply_mends
 from tfconv.legalizer.search import Search
-from tfconv.legalizer.spellings import spell
+from tfconv.legalizer.versions import adapt_to_opset
+from tfconv.legalizer.workarounds import apply_workarounds
 from tfconv.target import Target
 
 __all__ = ["legalize"]
@@ -23,7 +23,7 @@ def legalize(graph: Graph, context: Context) -> None:
     assert isinstance(target, Target)
     graph.prune()
     nodes = graph.walk()
-    if apply_mends(nodes, context):
+    if apply_workarounds(nodes, context):
         nodes = graph.walk()
 
     search = Search(context, target)
@@ -40,7 +40,9 @@ def legalize(graph: Graph, context: Context) -> None:
     if search.has_changed_the_graph:
         nodes = graph.walk()
     _note_narrowing(nodes, context, target)
-    forms = [spell(node, target.opset) for node in nodes]  # All first: some look at neighbours.
+    forms = [
+        adapt_to_opset(node, target.opset) for node in nodes
+    ]  # All first: some look at neighbours.
     for node, form in zip(nodes, forms, strict=True):
         node.op, node.attrs = form.op, form.attrs
         if form.inputs != node.inputs:

@@ -1,4 +1,4 @@
-"""Remove the Casts that neighbouring detours leave back to back."""
+"""Remove the Casts that neighbouring type promotions leave back to back."""
 
 from __future__ import annotations
 

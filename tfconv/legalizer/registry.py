@@ -1,8 +1,8 @@
 """The three kinds of rule with which the legalizer works.
 
-A *spelling* maps a node to another opset's words, and makes no new nodes.
-A *lowering* restates a node that the target cannot take, exactly, in other words of opset 18.
-A *mend* steers round a kernel that onnxruntime has but gets wrong. It is applied once, to the
+A *version adapter* maps a node to another opset's words, and makes no new nodes.
+A *lowering* restates a node that the target cannot take, exactly, with other opset-18 ops.
+A *workaround* steers round a kernel that onnxruntime has but gets wrong. It is applied once, to the
 graph as the legalizer receives it, so what it builds may hold the very op that it replaces.
 """
 
@@ -21,15 +21,15 @@ _F = TypeVar("_F", bound=Callable[..., Replacement])
 _S = TypeVar("_S", bound=Callable[[Form], None])
 
 LOWERINGS = Rules()
-MENDS = Rules()
+WORKAROUNDS = Rules()
 
 
-class Spelling(NamedTuple):
+class VersionAdapter(NamedTuple):
     opsets: range
-    respell: Callable[[Form], None]
+    adapt: Callable[[Form], None]
 
 
-SPELLINGS: dict[str, list[Spelling]] = defaultdict(list)
+ADAPTERS: dict[str, list[VersionAdapter]] = defaultdict(list)
 
 
 def lowering(*ops: str) -> Callable[[_F], _F]:
@@ -42,21 +42,21 @@ def lowering(*ops: str) -> Callable[[_F], _F]:
     return _adder(LOWERINGS, ops)
 
 
-def mend(*ops: str) -> Callable[[_F], _F]:
+def workaround(*ops: str) -> Callable[[_F], _F]:
     """Add a function like a lowering's."""
-    return _adder(MENDS, ops)
+    return _adder(WORKAROUNDS, ops)
 
 
-def spelling(*ops: str, before: int = 1000, since: int = 1) -> Callable[[_S], _S]:
+def version_adapter(*ops: str, before: int = 1000, since: int = 1) -> Callable[[_S], _S]:
     """Add `function(form)`, which edits the form, or raises Unsupported to continue "The op ...".
 
-    An op's spellings are applied from the newest opset to the oldest.
+    An op's version adapters are applied from the newest opset to the oldest.
     """
 
     def register(function: _S) -> _S:
         for op in ops:
-            SPELLINGS[op].append(Spelling(range(since, before), function))
-            SPELLINGS[op].sort(key=lambda entry: -entry.opsets.stop)
+            ADAPTERS[op].append(VersionAdapter(range(since, before), function))
+            ADAPTERS[op].sort(key=lambda entry: -entry.opsets.stop)
         return function
 
     return register

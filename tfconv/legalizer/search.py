@@ -10,7 +10,7 @@ from tfconv.errors import Problem, Unsupported
 from tfconv.ir import Builder, Context, DType, Graph, Node, Value
 from tfconv.ir.graph import discard_unused, operands
 from tfconv.ir.rewrite import Rule, substitute
-from tfconv.legalizer.spellings import spell
+from tfconv.legalizer.versions import adapt_to_opset
 from tfconv.target import Target
 from tfconv.target.form import STAND_INS, data_dtype
 
@@ -18,7 +18,7 @@ from tfconv.target.form import STAND_INS, data_dtype
 def objection(node: Node, target: Target) -> str | None:
     """Why `node` cannot be written as it is. It continues "The op ..."."""
     try:
-        return target.objection(spell(node, target.opset))
+        return target.objection(adapt_to_opset(node, target.opset))
     except Unsupported as refusal:
         return refusal.cause
 
@@ -27,7 +27,7 @@ class Search:
     """A depth-first search over lowerings, which never uses one inside itself.
 
     Casts are taken on trust until `settle_casts`: most of those that a target would refuse lie
-    between two detours, and cancel.
+    between two type promotions, and cancel.
     """
 
     def __init__(self, context: Context, target: Target) -> None:
@@ -153,9 +153,9 @@ class Search:
             return {dtype for dtype in STAND_INS if target.has(node.op, dtype)}
 
         present = dtypes(self.target)
-        wants_a_detour = not self.target.has(node.op, data_dtype(node))
+        wants_promotion = not self.target.has(node.op, data_dtype(node))
         for target in self._later_targets:
-            if objection(node, target) is None or (wants_a_detour and dtypes(target) - present):
+            if objection(node, target) is None or (wants_promotion and dtypes(target) - present):
                 return target.opset
         return None
 

@@ -6,23 +6,20 @@ from collections.abc import Callable
 
 from tfconv.ir import Context, Graph
 from tfconv.ir.rewrite import Rules
-from tfconv.optimizer import (
+from tfconv.optimizer.fusions import (
     activations,
     attention,
     dense,
-    identities,
     images,
     integer_kernels,
-    normalisation,
-    reshapes,
-    transposes,
-    upsampling,
+    normalization,
 )
-from tfconv.optimizer.affine import absorb_scales_and_offsets
-from tfconv.optimizer.control import trim_control_flow
+from tfconv.optimizer.fusions.affine import absorb_scales_and_offsets
 from tfconv.optimizer.layout import choose_layouts
 from tfconv.optimizer.recurrent import fuse_recurrent
-from tfconv.optimizer.sizes import rebuild_sizes
+from tfconv.optimizer.simplify import identities, reshapes, transposes, upsampling
+from tfconv.optimizer.simplify.control import trim_control_flow
+from tfconv.optimizer.simplify.sizes import rebuild_sizes
 
 _GLUE = Rules(identities.RULES, upsampling.RULES, dense.TENSORDOTS, reshapes.RULES)
 
@@ -34,7 +31,7 @@ PASSES: dict[str, Callable[[Graph, Context], object]] = {
     "rebuild sizes": rebuild_sizes,
     "remove glue": _GLUE.apply,
     # Before the layout changes their axes, and before a layer absorbs their constants.
-    "recognise functions": Rules(activations.RULES, normalisation.RULES).apply,
+    "recognize functions": Rules(activations.RULES, normalization.RULES).apply,
     "absorb scales and offsets": absorb_scales_and_offsets,
     "choose layouts": choose_layouts,
     "rebuild transposed sizes": rebuild_sizes,
@@ -45,6 +42,6 @@ PASSES: dict[str, Callable[[Graph, Context], object]] = {
 
 
 def optimize(graph: Graph, context: Context) -> None:
-    """Run the passes in order, in place, on a pruned graph in the words of opset 18."""
+    """Run the passes in order, in place, on a pruned graph in opset-18 ops."""
     for run in PASSES.values():
         run(graph, context)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from tfconv.options import ReadOptions
+from tfconv.config.requests import ReadOptions
 from tfconv.readers.locating import locate
 from tfconv.readers.model import Location, Original, SourceModel
 
@@ -12,11 +12,11 @@ __all__ = ["Location", "Original", "SourceModel", "locate", "read"]
 
 # Each of these has a `read`, and is imported only for its own format.
 _MODULES = {
-    "graphdef": "graphdef",
-    "saved_model": "saved_model",
-    "checkpoint": "checkpoint",
-    "keras": "traced.keras_models",
-    "function": "traced.functions",
+    "graphdef": "tensorflow.graphdef",
+    "saved_model": "tensorflow.saved_model",
+    "checkpoint": "tensorflow.checkpoint",
+    "keras": "keras.keras_models",
+    "function": "keras.functions",
     "tflite": "tflite",
     "circle": "tflite",
 }

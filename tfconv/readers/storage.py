@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tfconv.errors import ReadError
-from tfconv.readers.graphs.protos import DAMAGED
+from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 
 _SMALLEST_MAPPED = 2**16
 

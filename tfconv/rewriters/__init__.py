@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
+from tfconv.config.requests import ReadOptions
 from tfconv.ir import Graph
 from tfconv.ir.rewrite import substitute
-from tfconv.options import ReadOptions
 from tfconv.readers.model import SourceModel
-from tfconv.rewriters.branches import take_constant_branches
-from tfconv.rewriters.contractions import name_contractions
-from tfconv.rewriters.dilations import fuse_dilations
+from tfconv.rewriters.control_flow.branches import take_constant_branches
+from tfconv.rewriters.control_flow.lists import LIST_MAKERS, analyse_lists
+from tfconv.rewriters.control_flow.loops import analyse_loop
+from tfconv.rewriters.control_flow.row_writes import restate_row_writes
+from tfconv.rewriters.control_flow.tensor_arrays import restate_as_lists
+from tfconv.rewriters.control_flow.unused import drop_unused
+from tfconv.rewriters.control_flow.v1_branches import SWITCHES, raise_branches
+from tfconv.rewriters.control_flow.v1_loops import raise_loops
 from tfconv.rewriters.editing import BRANCHES, LOOPS, all_nodes
-from tfconv.rewriters.hashes import HASHES, restate_hashes
-from tfconv.rewriters.lists import LIST_MAKERS, analyse_lists
-from tfconv.rewriters.loops import analyse_loop
-from tfconv.rewriters.patterns import fuse_patterns
-from tfconv.rewriters.random_patterns import name_random_patterns
+from tfconv.rewriters.patterns.contractions import name_contractions
+from tfconv.rewriters.patterns.dilations import fuse_dilations
+from tfconv.rewriters.patterns.hashes import HASHES, restate_hashes
+from tfconv.rewriters.patterns.layers import fuse_patterns
+from tfconv.rewriters.patterns.sampling import name_random_patterns
+from tfconv.rewriters.patterns.sign_bits import restate_sign_tests
+from tfconv.rewriters.patterns.unrolled import roll_up_cells
 from tfconv.rewriters.ranks import infer_input_ranks
-from tfconv.rewriters.row_writes import restate_row_writes
-from tfconv.rewriters.sign_bits import restate_sign_tests
 from tfconv.rewriters.state import resolve_state
-from tfconv.rewriters.tensor_arrays import restate_as_lists
-from tfconv.rewriters.unrolled import roll_up_cells
-from tfconv.rewriters.unused import drop_unused
-from tfconv.rewriters.v1_branches import SWITCHES, raise_branches
-from tfconv.rewriters.v1_loops import raise_loops
 
 _CONTROL_FLOW = {*LOOPS, *BRANCHES, *LIST_MAKERS, *SWITCHES, "TensorArrayV3"}
 

@@ -107,8 +107,8 @@ def _evident(x: Value) -> Bounds | None:
     if x.elements is not None and all(element is not None for element in x.elements.flat):
         return _union(*(_of_element(element) for element in x.elements.flat))
     owner = x.graph and x.graph.owner
-    is_turn = owner and owner.op == "Loop" and x is owner.attrs["body"].inputs[0]
-    return _SIZE if is_turn else None
+    is_iteration = owner and owner.op == "Loop" and x is owner.attrs["body"].inputs[0]
+    return _SIZE if is_iteration else None
 
 
 def _of_element(element: int | Symbol) -> Bounds:

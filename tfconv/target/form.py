@@ -40,7 +40,7 @@ def data_variable(schema: Schema) -> str:
 
 
 def data_dtype(node: Node) -> DType:
-    """That of a node in the words of opset 18."""
+    """That of a node in opset-18 ops."""
     schema = canonical_schema(node.op)
     variable = data_variable(schema)
     inputs = (x for i, x in enumerate(node.inputs) if x and schema.input_type(i) == variable)

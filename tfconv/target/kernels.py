@@ -9,7 +9,7 @@ from pathlib import Path
 from tfconv.ir import DType
 from tfconv.ir.schemas import schema_at
 
-_TABLE = Path(__file__).parents[1] / "profiles" / "onnxruntime_kernels.json"
+_TABLE = Path(__file__).parent / "profiles" / "onnxruntime_kernels.json"
 _OLDEST_RUNNABLE = 7
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tfconv.ir import DType
 
-BUILT_IN = Path(__file__).parents[1] / "profiles"
+BUILT_IN = Path(__file__).parent / "profiles"
 ALIASES = {"tensorrt": "tensorrt-10"}
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tfconv.config.requests import Boundary
 from tfconv.ir import Array
-from tfconv.options import Boundary
 from tfconv.readers.model import SourceModel
 from tfconv.readers.names import quoted
 from tfconv.verify.runtimes.host import Rejection

@@ -41,7 +41,7 @@ def first_divergence(lab: Laboratory, feed: Feed, wrong: Value, tolerance: Toler
     if magnifiers and search.faults([*search.cuts, wrong], sure_cuts).get(wrong):
         op, name = magnifiers[0].origin
         raise IllConditioned(f"node {name!r} ({op}) magnifies rounding errors beyond the tolerance")
-    raise Opaque("no node differs when its value is watched, which points at the optimiser")
+    raise Opaque("no node differs when its value is watched, which points at the optimizer")
 
 
 class _Search:
@@ -87,7 +87,7 @@ class _Search:
         ends = {value: self._ends[value] for value in [*watched, *cuts]}
         expected, actual, traits = self._lab.trial(self._feed, ends, cuts)
         self._shapes.update((value, array.shape) for value, array in expected.items())
-        noise = self._lab.source.quantisation_noise(self._feed, ends, expected, actual)
+        noise = self._lab.source.quantization_noise(self._feed, ends, expected, actual)
         faults = dict.fromkeys(watched, "")
         for x in watched:
             if Trait.RANDOM not in traits[x]:

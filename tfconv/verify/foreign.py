@@ -9,9 +9,9 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
+from tfconv.config.requests import Boundary
 from tfconv.errors import MismatchError, ReadError
 from tfconv.ir import Dim
-from tfconv.options import Boundary
 from tfconv.readers import SourceModel
 from tfconv.readers.storage import read_file
 from tfconv.verify.candidate import match_names

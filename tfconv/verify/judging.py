@@ -103,27 +103,27 @@ class Judge:
             findings.append(Finding(sample, name, actual[name], allowed))
             findings[-1].compare(allowed)
         open_cases = [each for each in findings if each.actual.dtype == each.expected.dtype]
-        for step in (self._by_quantisation, self._by_conditioning, self._by_pieces, self._by_jumps):
+        for step in (self._by_quantization, self._by_conditioning, self._by_pieces, self._by_jumps):
             open_cases = [each for each in open_cases if each.grade is not Grade.RIGHT]
             if open_cases:
                 step(sample, open_cases)
         return findings
 
-    def _by_quantisation(self, sample: Sample, cases: list[Finding]) -> None:
+    def _by_quantization(self, sample: Sample, cases: list[Finding]) -> None:
         for case in cases:
             if self._tolerance.is_default:
                 # After a jump the source's own noise says little, so only the few steps count.
                 is_fragile = bool(self.traits[case.name] & FRAGILE)
-                case.allowed = case.allowed.clip(self._quantisation_noise(case, least=is_fragile))
-                case.compare(case.allowed, "judged in quantisation steps")
+                case.allowed = case.allowed.clip(self._quantization_noise(case, least=is_fragile))
+                case.compare(case.allowed, "judged in quantization steps")
 
-    def _quantisation_noise(self, case: Finding, *, least: bool = False) -> float:
+    def _quantization_noise(self, case: Finding, *, least: bool = False) -> float:
         (feed, expected), name = case.sample, case.name
         ends, actual = (
             {name: self._source.outputs[name]},
             {name: case.expected if least else case.actual},
         )
-        return self._source.quantisation_noise(feed, ends, expected, actual).get(name, 0)
+        return self._source.quantization_noise(feed, ends, expected, actual).get(name, 0)
 
     def _by_conditioning(self, sample: Sample, cases: list[Finding]) -> None:
         for case in cases:
@@ -180,5 +180,5 @@ class Judge:
         if case.actual.shape != case.expected.shape:
             return bool(np.isinf(spread).all() and spread.size)
         allowed = case.allowed + 2 * spread + 4 * noise.typical(spread)
-        allowed = allowed.clip(self._quantisation_noise(case))
+        allowed = allowed.clip(self._quantization_noise(case))
         return not difference(case.actual, case.expected, allowed)

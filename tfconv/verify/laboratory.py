@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeAlias
 
+from tfconv.config.requests import Boundary
 from tfconv.errors import ConversionError
 from tfconv.ir import Array, Graph, Node, Value
-from tfconv.options import Boundary
 from tfconv.readers.model import SourceModel
 from tfconv.verify.candidate import Candidate, Fault
 from tfconv.verify.outcome import brief

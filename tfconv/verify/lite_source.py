@@ -1,4 +1,4 @@
-"""A TFLite or Circle file in LiteRT, and the noise that its quantisation brings."""
+"""A TFLite or Circle file in LiteRT, and the noise that its quantization brings."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class LiteSource(Source):
         self._operators = [(file.operator_name(op), op) for op in self._graph["operators"]]
         self._quantizations = quantizations(path, key)
         tensors = (tensor for graph in file.subgraphs for tensor in tensors_of(file, graph))
-        self._is_quantised = any(tensor.quantization for tensor in tensors)
+        self._is_quantized = any(tensor.quantization for tensor in tensors)
         self._indices = {name: index for index, name in enumerate(self._quantizations)}
         self._inputs = {value.name: value for value in model.graph.inputs}
         for tensor in model.original.feeds.values():
@@ -64,11 +64,11 @@ class LiteSource(Source):
             for name, array in feed.items()
         }
 
-    def quantisation_noise(
+    def quantization_noise(
         self, feed: Feed, ends: Mapping[Key, End], expected: Results[Key], actual: Results[Key]
     ) -> dict[Key, float]:
         """A few steps, or more where LiteRT itself varies by more."""
-        if not self._is_quantised:
+        if not self._is_quantized:
             return {}
         steps = {key: self._step(end, expected[key]) for key, end in ends.items()}
         noise = {key: _ALLOWED_STEPS * step for key, step in steps.items() if step}
@@ -151,7 +151,7 @@ class LiteSource(Source):
 
 
 def _restated(stored: Array, quantization: Quantization | None, dtype: DType) -> Array:
-    """The source graph holds a quantised tensor as it is stored, as reals, or shifted to uint8."""
+    """The source graph holds a quantized tensor as it is stored, as reals, or shifted to uint8."""
     if quantization is None or dtype is quantization.dtype:
         return stored
     return quantization.real(stored) if dtype.is_float else stored.view(np.uint8) ^ np.uint8(128)

@@ -92,7 +92,7 @@ def split(
         return {value: fault for value, fault in found.items() if fault}
 
     if faults():
-        for value, noise in source.quantisation_noise(feed, firm, expected, actual).items():
+        for value, noise in source.quantization_noise(feed, firm, expected, actual).items():
             allowed[value] = allowed[value].clip(noise)
     smooth = {x: firm[x] for x in faults() if Trait.NOISY in left[x] and not traits[x] & FRAGILE}
     if smooth and tolerance.is_default:

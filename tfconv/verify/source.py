@@ -58,7 +58,7 @@ class Source(ABC):
         """A feed of the file's dtypes in those of the source graph."""
         return feed
 
-    def quantisation_noise(
+    def quantization_noise(
         self, feed: Feed, ends: Mapping[Key, End], expected: Results[Key], actual: Results[Key]
     ) -> dict[Key, float]:
         """How far a right runtime may be off at each end that is computed in few bits."""

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tfconv.config.requests import Boundary, VerifyOptions
 from tfconv.ir import DType
-from tfconv.options import Boundary, VerifyOptions
 from tfconv.readers.model import Location, SourceModel
 from tfconv.verify.candidate import Candidate, Fault
 from tfconv.verify.comparing import Tolerance

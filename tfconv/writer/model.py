@@ -79,7 +79,7 @@ class OnnxModel:
             ) from error
 
     def chunks(self) -> Iterator[Any]:
-        """The serialised model, piece by piece, with one weight in memory at a time.
+        """The serialized model, piece by piece, with one weight in memory at a time.
 
         protobuf would need them all at once, so the three fields that enclose them are framed here.
         """

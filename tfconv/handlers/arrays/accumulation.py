@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-from tfconv.handlers.positions import argsort, as_column, length, positions, true_positions
+from tfconv.handlers.common.positions import argsort, as_column, length, positions, true_positions
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import Size, cast, dims, full, rank_of, slice_axis, vector

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tfconv.handlers.arrays.segments import reduce_unsorted
-from tfconv.handlers.positions import (
+from tfconv.handlers.common.positions import (
     as_column,
     columns,
     length,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.handlers.axes import along_axis
+from tfconv.handlers.common.axes import along_axis
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import (

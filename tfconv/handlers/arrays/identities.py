@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.handlers.operands import Operand
+from tfconv.handlers.common.operands import Operand
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Builder, Value, dims
 

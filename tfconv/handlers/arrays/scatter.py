@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import Reduction, accumulate, neutral, overwrite, rows_like
-from tfconv.handlers.positions import (
+from tfconv.handlers.common.positions import (
     columns,
     count_to_hold,
     elements,

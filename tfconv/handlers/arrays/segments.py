@@ -10,7 +10,7 @@ from tfconv.handlers.arrays.accumulation import (
     rows_like,
 )
 from tfconv.handlers.arrays.scatter import merged
-from tfconv.handlers.positions import as_column, last
+from tfconv.handlers.common.positions import as_column, last
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.idioms import cast, flatten, int64, rank_of, reshape, slice_axis, vector

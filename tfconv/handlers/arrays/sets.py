@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import count_by_row
-from tfconv.handlers.positions import (
+from tfconv.handlers.common.positions import (
     Distinct,
     distinct,
     elements,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.handlers.operands import Complex
+from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Dim, DType, Symbol, Value, idioms
 from tfconv.ir.idioms import (

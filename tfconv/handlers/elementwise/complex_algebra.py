@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tfconv.handlers.operands import Complex
+from tfconv.handlers.common.operands import Complex
 from tfconv.ir import Builder, Value
 from tfconv.ir.idioms import full
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfconv.handlers.arrays import shapes
+from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.elementwise import arithmetic, logic, transcendental
 from tfconv.handlers.elementwise.complex_algebra import (
     bilinear,
@@ -11,7 +12,6 @@ from tfconv.handlers.elementwise.complex_algebra import (
     from_real,
     squared_magnitude,
 )
-from tfconv.handlers.operands import Complex
 from tfconv.handlers.registry import complex_handler, handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from tfconv.handlers.common.operands import Call, Operand
 from tfconv.handlers.flow.passing import all_widened, rebuilt, tensors_of
-from tfconv.handlers.operands import Call, Operand
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Builder, DType, Graph, Node, Value
 from tfconv.ir.control import common_shape

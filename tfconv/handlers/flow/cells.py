@@ -1,4 +1,4 @@
-"""TensorFlow's fused recurrent cells, as their maths. The optimiser fuses a loop over one."""
+"""TensorFlow's fused recurrent cells, as their maths. The optimizer fuses a loop over one."""
 
 from __future__ import annotations
 
@@ -59,10 +59,10 @@ def block_lstm(
     """A cell's seven results for each of `steps` steps, and zeros for the rest of `x`."""
     used = [port for port, output in enumerate(node.outputs) if output.users]
 
-    def step(inner: Builder, turn: Value, *states: Value) -> Step:
+    def step(inner: Builder, iteration: Value, *states: Value) -> Step:
         results = lstm_cell(
             inner,
-            *(inner.Gather(x, turn, axis=0), *states, *weights),
+            *(inner.Gather(x, iteration, axis=0), *states, *weights),
             cell_clip=cell_clip,
             use_peephole=use_peephole,
             forget_bias=forget_bias,

@@ -58,7 +58,7 @@ def stack(b: Builder, items: TensorList, element_shape: Value) -> Value:
 @handler("TensorListGetItem")
 def get_item(b: Builder, items: TensorList, index: Value, element_shape: Value) -> Value:
     if index.producer and index.op == "Cast" and index.producer.inputs[0].dtype is DType.INT64:
-        index = index.producer.inputs[0]  # Most often the number of a loop's turn.
+        index = index.producer.inputs[0]  # Most often the number of a loop's iteration.
     return items.item(b, index, element_shape)
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.operands import Call, Operand
 from tfconv.handlers.flow.branches import truth
 from tfconv.handlers.flow.passing import all_widened, rebuilt, tensors_of
 from tfconv.handlers.flow.sizes import at_least_zero, known, least, minus, plus, surely_equal
 from tfconv.handlers.flow.tensor_list import Blank, Dense, TensorList, with_element_shape
-from tfconv.handlers.operands import Call, Operand
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Builder, Graph, Value
 from tfconv.ir.control import Step, loop
@@ -23,7 +23,7 @@ absorbed(
     into="part of a well-formed loop, which becomes Loop",
 )
 absorbed("Loop", into="the name of TensorFlow 1's loop pattern, which becomes Loop")
-absorbed("Scan", into="the name of a loop that writes a row in each turn, which becomes Loop")
+absorbed("Scan", into="the name of a loop that writes a row in each iteration, which becomes Loop")
 
 
 @handler("While", "StatelessWhile")
@@ -47,10 +47,12 @@ def while_loop(
     if count is None:
         starts = {}
     carried = [k for k in varying if k not in starts and k not in collected]
-    turns = _Turns(cond, body, call, list(initial), count, starts, carried, list(collected))
-    final, stacks = turns.run(b)
+    iterations = _Iterations(
+        cond, body, call, list(initial), count, starts, carried, list(collected)
+    )
+    final, stacks = iterations.run(b)
 
-    results = turns.arguments(b, final, count and at_least_zero(b, count))
+    results = iterations.arguments(b, final, count and at_least_zero(b, count))
     for (k, (counter, grows)), rows in zip(collected.items(), stacks, strict=True):
         start = None if counter is None else initial[counter]
         results[k] = _with_rows(b, initial[k], start, rows, count, grows)
@@ -58,8 +60,8 @@ def while_loop(
 
 
 @dataclass
-class _Turns:
-    """A loop's variables, sorted by how each gets from one turn to the next."""
+class _Iterations:
+    """A loop's variables, sorted by how each gets from one iteration to the next."""
 
     cond: Graph
     body: Graph
@@ -67,7 +69,7 @@ class _Turns:
     initial: list[Operand]
     count: Value | None
     starts: dict[int, Value]
-    """The counters that follow from the number of the turn."""
+    """The counters that follow from the number of the iteration."""
     carried: list[int]
     collected: list[int]
 
@@ -77,9 +79,9 @@ class _Turns:
         given = [self.initial[k] for k in self.carried]
         forms, results = given, list[Operand]()
 
-        def take_turn(inner: Builder, turn: Value, *tensors: Value) -> Step:
+        def iterate(inner: Builder, iteration: Value, *tensors: Value) -> Step:
             current = rebuilt(forms, tensors)
-            following = self.call(inner, self.body, self.arguments(inner, current, turn))
+            following = self.call(inner, self.body, self.arguments(inner, current, iteration))
             rows = [following[k] for k in self.collected]
             results[:] = all_widened(inner, [following[k] for k in self.carried], current)
             if all_widened(b, forms, results) != forms:
@@ -91,19 +93,19 @@ class _Turns:
 
         while True:
             outputs = iter(
-                loop(b, take_turn, tensors_of(forms), count=self.count, condition=condition)
+                loop(b, iterate, tensors_of(forms), count=self.count, condition=condition)
             )
             if all_widened(b, forms, results) == forms:
                 return rebuilt(forms, outputs), list(outputs)
             forms = all_widened(b, given, results)
 
     def arguments(
-        self, b: Builder, carried: Sequence[Operand], turn: Value | None = None
+        self, b: Builder, carried: Sequence[Operand], iteration: Value | None = None
     ) -> list[Operand]:
-        """All the variables at the start of a turn."""
+        """All the variables at the start of an iteration."""
         values = dict(zip(self.carried, carried, strict=True))
-        if turn:
-            values |= {k: plus(b, x, cast(b, turn, x.dtype)) for k, x in self.starts.items()}
+        if iteration:
+            values |= {k: plus(b, x, cast(b, iteration, x.dtype)) for k, x in self.starts.items()}
         return [values.get(k, value) for k, value in enumerate(self.initial)]
 
 
@@ -115,7 +117,7 @@ def _test(cond: Graph, call: Call, b: Builder, variables: Sequence[Operand]) -> 
 def _trip_count(
     b: Builder, test: partial[Value], initial: Sequence[Operand], starts: dict[int, Value]
 ) -> Value | None:
-    """The number of turns, perhaps negative, if the condition only bounds counters."""
+    """The number of iterations, perhaps negative, if the condition only bounds counters."""
     trial = b.nested()
     probes = {k: trial.graph.add_input(start.dtype, ()) for k, start in starts.items()}
     start_of = {probes[k]: start for k, start in starts.items()}

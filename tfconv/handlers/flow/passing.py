@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.operands import Operand
 from tfconv.handlers.flow.tensor_list import Blank, Dense, Ragged, TensorList, common_sizes
-from tfconv.handlers.operands import Operand
 from tfconv.ir import Builder, Value
 
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.operands import Composite
 from tfconv.handlers.flow.sizes import at_least_zero, known, minus, plus, surely_equal
-from tfconv.handlers.operands import Composite
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import (
     Size,
@@ -227,7 +227,7 @@ def common_sizes(first: Sizes, second: Sizes) -> Sizes:
 
 
 def with_element_shape(b: Builder, rows: Value, element_shape: Value | None) -> Value:
-    """`rows`, reshaped if there may be none: a loop that takes no turn cannot tell their shape."""
+    """`rows`, reshaped if there may be none: a loop that never runs cannot tell their shape."""
     if element_shape is None or element_shape.rank != 1 or rows.shape is None:
         return rows
     count, *own = rows.shape

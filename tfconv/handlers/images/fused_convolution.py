@@ -5,7 +5,7 @@ from __future__ import annotations
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.joining import mirror_pad
 from tfconv.handlers.images.convolution import convolution, geometry
-from tfconv.handlers.images.normalisation import normalised
+from tfconv.handlers.images.normalization import normalized
 from tfconv.handlers.images.resizing import resize_bilinear
 from tfconv.handlers.images.windows import Layout
 from tfconv.handlers.registry import handler
@@ -34,7 +34,7 @@ def convolve_and_activate(
         if op == "BiasAdd":
             y = b.Add(y, reshape(b, arguments[0], -1, [1] * (3 - layout.channel_axis)))
         elif op == "FusedBatchNorm":
-            y = normalised(b, y, arguments, epsilon, layout)
+            y = normalized(b, y, arguments, epsilon, layout)
         elif op in ("Elu", "Relu", "Sigmoid", "Tanh"):
             y = b.apply(op, y)
         elif op == "Relu6":

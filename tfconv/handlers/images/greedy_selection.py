@@ -42,7 +42,7 @@ def suppress_by_overlaps(
     contest = _Contest(limit, threshold)
     overlaps = pad_axis(b, overlaps, 0, 0, 1)
 
-    def turn(b: Builder, _: Value, scores: Value, kept: Value) -> Step:
+    def iterate(b: Builder, _: Value, scores: Value, kept: Value) -> Step:
         best = b.ArgMax(scores)
         overlap = b.Squeeze(b.Gather(overlaps, best, axis=1), [1])
         scores = b.Where(b.Greater(overlap, most_overlap), GONE, scores)
@@ -50,7 +50,9 @@ def suppress_by_overlaps(
         return Step([scores, kept], proceed=contest.goes_on(b, scores, kept))
 
     initial = [contest.entrants(b, scores), b.const([])]
-    return cast(b, loop(b, turn, initial, condition=contest.goes_on(b, *initial))[1], DType.INT32)
+    return cast(
+        b, loop(b, iterate, initial, condition=contest.goes_on(b, *initial))[1], DType.INT32
+    )
 
 
 def suppress_softly(
@@ -80,7 +82,9 @@ def suppress_softly(
         union = b.Sub(b.Add(areas, b.Gather(areas, best)), shared)
         return b.Where(b.Greater(shared, 0), b.Div(shared, union), 0)
 
-    def turn(b: Builder, _: Value, scores: Value, kept: Value, faded: Value, owed: Value) -> Step:
+    def iterate(
+        b: Builder, _: Value, scores: Value, kept: Value, faded: Value, owed: Value
+    ) -> Step:
         best = b.ArgMax(scores)
         score = b.Gather(scores, best)
         settled = b.Mul(score, b.Gather(owed, best))
@@ -98,5 +102,5 @@ def suppress_softly(
 
     entrants = contest.entrants(b, scores)
     initial = [entrants, b.const([]), b.const([], _FLOAT), full(b, b.Shape(entrants), 1, _FLOAT)]
-    _, kept, faded, _ = loop(b, turn, initial, condition=contest.goes_on(b, *initial[:2]))
+    _, kept, faded, _ = loop(b, iterate, initial, condition=contest.goes_on(b, *initial[:2]))
     return [cast(b, kept, DType.INT32), cast(b, faded, scores.dtype)]

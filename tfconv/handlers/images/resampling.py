@@ -59,7 +59,7 @@ def weighted_sum(b: Builder, x: Value, axis: int, taps: Value, weights: Value) -
     return b.ReduceSum(b.Mul(pixels, weights), [axis + 1], keepdims=0)
 
 
-def renormalised(b: Builder, weights: Value, taps: Value, last: Value) -> Value:
+def renormalized(b: Builder, weights: Value, taps: Value, last: Value) -> Value:
     """Each row of `weights` without the taps beyond the image, and scaled to add up to 1."""
     weights = _unless(b, b.Or(b.Less(taps, 0), b.Greater(taps, last)), weights)
     total = b.ReduceSum(weights, [1])
@@ -93,7 +93,7 @@ def scale_and_translate(
         distance = b.Abs(b.Mul(b.Sub(b.Add(taps, 0.5), samples), b.Reciprocal(stretch)))
 
         last = last_pixel(b, x, axis)
-        weights = renormalised(b, kernel(b, distance), taps, last)
+        weights = renormalized(b, kernel(b, distance), taps, last)
         is_outside = b.Or(b.Less(samples, 0), b.Greater(samples, b.Add(last, 1)))
         x = weighted_sum(b, x, axis, taps, _unless(b, is_outside, weights))
     return x

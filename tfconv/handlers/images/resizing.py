@@ -15,7 +15,7 @@ from tfconv.handlers.images.resampling import (
     counting,
     last_pixel,
     lerp,
-    renormalised,
+    renormalized,
     round_half_away,
     weighted_sum,
 )
@@ -183,7 +183,7 @@ def resize_bicubic(
         weights = keys_cubic(b, b.Abs(b.Sub(b.Div(entry, _CUBIC_TABLE_STEPS), neighbours)), a)
         taps = b.Add(below, neighbours)
         if half_pixel_centers:
-            weights = renormalised(b, weights, taps, last_pixel(b, x, axis))
+            weights = renormalized(b, weights, taps, last_pixel(b, x, axis))
         x = weighted_sum(b, x, axis, taps, weights)
     return x
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.positions import as_column
+from tfconv.handlers.common.positions import as_column
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Value
 from tfconv.ir.idioms import (

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.positions import as_column
 from tfconv.handlers.matrices.products import transposed
-from tfconv.handlers.positions import as_column
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.control import Step, loop
@@ -50,12 +50,12 @@ def least_squares(b: Builder, x: Value, rhs: Value, penalty: Value, *, fast: boo
     x, rhs = cast(b, x, DType.FLOAT64), cast(b, rhs, DType.FLOAT64)
     adjoint = transposed(b, x)
 
-    def regularised(gram: Value) -> Value:
+    def regularized(gram: Value) -> Value:
         return b.Add(gram, b.Mul(_identity(b, gram), penalty))
 
     if static_dim(x, -2, "the matrix's size") >= static_dim(x, -1, "the matrix's size"):
-        return cast(b, solve(b, regularised(b.MatMul(adjoint, x)), b.MatMul(adjoint, rhs)), dtype)
-    return cast(b, b.MatMul(adjoint, solve(b, regularised(b.MatMul(x, adjoint)), rhs)), dtype)
+        return cast(b, solve(b, regularized(b.MatMul(adjoint, x)), b.MatMul(adjoint, rhs)), dtype)
+    return cast(b, b.MatMul(adjoint, solve(b, regularized(b.MatMul(x, adjoint)), rhs)), dtype)
 
 
 @handler("MatrixTriangularSolve", limits=_REAL)
@@ -64,8 +64,8 @@ def triangular_solve(b: Builder, x: Value, rhs: Value, *, lower: bool, adjoint: 
     size = dim(b, x, -1)
     row = as_column(b, iota(b, size))
 
-    def substitute(b: Builder, turn: Value, y: Value) -> Step:
-        k = turn if downwards else b.Sub(b.Sub(size, 1), turn)
+    def substitute(b: Builder, iteration: Value, y: Value) -> Step:
+        k = iteration if downwards else b.Sub(b.Sub(size, 1), iteration)
         factors = _column(b, x, k)
         solved = b.Div(_row(b, y, k), _row(b, factors, k))
         pending = b.Greater(row, k) if downwards else b.Less(row, k)
@@ -167,9 +167,11 @@ def _eliminate(b: Builder, x: Value) -> list[Value]:
     return _sweep(b, clear_column, [x, full(b, dims(b, x, 0, -1), 1, x.dtype)], size)
 
 
-def _sweep(b: Builder, turn: Callable[..., Step], initial: list[Value], size: Value) -> list[Value]:
+def _sweep(
+    b: Builder, iterate: Callable[..., Step], initial: list[Value], size: Value
+) -> list[Value]:
     """A Loop over `size` columns that leaves the shapes as they are."""
-    results = loop(b, turn, initial, count=size)
+    results = loop(b, iterate, initial, count=size)
     for result, value in zip(results, initial, strict=True):
         result.shape = value.shape
     return results

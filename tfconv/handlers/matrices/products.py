@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.elementwise.complex_algebra import bilinear, conjugate, each_part
-from tfconv.handlers.operands import Complex
 from tfconv.handlers.registry import complex_handler, handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, move_axis

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.positions import as_column, length
 from tfconv.handlers.elementwise.complex_algebra import squared_magnitude
-from tfconv.handlers.positions import as_column, length
 from tfconv.handlers.registry import handler
 from tfconv.handlers.signals.dft import dft
 from tfconv.ir import Array, Builder, DType, Value

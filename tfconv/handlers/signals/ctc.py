@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.handlers.positions import as_column, length, packed_left
+from tfconv.handlers.common.positions import as_column, length, packed_left
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Value
 from tfconv.ir.idioms import dim, int64, iota, pad_axis, slice_axis

@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
+from tfconv.handlers.common.operands import Complex
+from tfconv.handlers.common.positions import as_column
 from tfconv.handlers.elementwise.complex_algebra import bilinear, each_part, from_real
 from tfconv.handlers.matrices.products import transposed
-from tfconv.handlers.operands import Complex
-from tfconv.handlers.positions import as_column
 from tfconv.ir import Array, Builder, DType, Tensor, Value
 from tfconv.ir.idioms import (
     cast,

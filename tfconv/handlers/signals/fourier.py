@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.operands import Complex
+from tfconv.handlers.common.positions import elements
 from tfconv.handlers.elementwise.complex_algebra import each_part
-from tfconv.handlers.operands import Complex
-from tfconv.handlers.positions import elements
 from tfconv.handlers.registry import handler
 from tfconv.handlers.signals.dft import dft
 from tfconv.ir import Builder, Node, Value

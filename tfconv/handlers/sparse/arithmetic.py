@@ -14,8 +14,7 @@ from tfconv.handlers.arrays.accumulation import (
     rows_like,
 )
 from tfconv.handlers.arrays.scatter import tensor_scatter_add
-from tfconv.handlers.matrices.products import transposed
-from tfconv.handlers.positions import (
+from tfconv.handlers.common.positions import (
     as_column,
     columns,
     distinct,
@@ -24,6 +23,7 @@ from tfconv.handlers.positions import (
     ravel,
     true_positions,
 )
+from tfconv.handlers.matrices.products import transposed
 from tfconv.handlers.registry import handler
 from tfconv.handlers.sparse.layout import located, sparse_reorder
 from tfconv.ir import Builder, DType, Node, Value

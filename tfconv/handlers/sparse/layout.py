@@ -10,7 +10,7 @@ from tfconv.handlers.arrays.accumulation import (
     place,
 )
 from tfconv.handlers.arrays.scatter import scatter, within_bounds
-from tfconv.handlers.positions import (
+from tfconv.handlers.common.positions import (
     argsort,
     as_column,
     columns,

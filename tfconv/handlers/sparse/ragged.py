@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import reduce
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.positions import (
+from tfconv.handlers.common.positions import (
     as_column,
     count_to_hold,
     elements,

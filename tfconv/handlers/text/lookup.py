@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tfconv.handlers.operands import Composite
+from tfconv.handlers.common.operands import Composite
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Array, Builder, DType, Tensor, Value
 from tfconv.ir.idioms import full, int64, rank_of, zeros

@@ -11,7 +11,7 @@ import numpy as np
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import accumulate, place, reduce_by_row, rows_like
 from tfconv.handlers.arrays.scatter import merged
-from tfconv.handlers.positions import as_column, length, positions, unravel
+from tfconv.handlers.common.positions import as_column, length, positions, unravel
 from tfconv.handlers.registry import handler, refused
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.positions import (
+from tfconv.handlers.common.positions import (
     argsort,
     as_column,
     length,

@@ -1,1 +1,1 @@
-"""TFLite's builtin operators. The reader has taken out their quantisation and fused activations."""
+"""TFLite's builtin operators. The reader has taken out their quantization and fused activations."""

@@ -1,4 +1,4 @@
-"""Convolutions, pools, products, normalisations and activations that are TFLite's own."""
+"""Convolutions, pools, products, normalizations and activations that are TFLite's own."""
 
 from __future__ import annotations
 
@@ -99,11 +99,11 @@ def fully_connected(
     """`weights` is [outputs, width], and `x` is cut into rows of that width."""
     if weights_format:
         raise Unsupported("has its weights shuffled for one processor")
-    is_quantised = x.op == "DequantizeLinear"
-    if keep_num_dims and x.rank != 2 and not is_quantised:
+    is_quantized = x.op == "DequantizeLinear"
+    if keep_num_dims and x.rank != 2 and not is_quantized:
         return _biased(b, b.MatMul(x, permuted(b, weights, [1, 0])), bias)
     rows = rearranged(b, x, lambda each: reshape(b, each, -1, dim(b, weights, 1)))
-    if weights.op == "DequantizeLinear" and not is_quantised:
+    if weights.op == "DequantizeLinear" and not is_quantized:
         # Only this way round does onnxruntime multiply by the 8-bit weights as they are.
         y = _biased(b, b.MatMul(rows, permuted(b, weights, [1, 0])), bias)
     else:

@@ -112,7 +112,7 @@ class _Layer:
         return static_dim(self.gates[0].weights, 0, "the number of units")
 
     @property
-    def is_normalised(self) -> bool:
+    def is_normalized(self) -> bool:
         return self.gates[2].norm is not None
 
     def run(self, b: Builder, output: Value, cell: Value, x: Value) -> list[Value]:
@@ -122,7 +122,7 @@ class _Layer:
         if self._is_onnx_lstm(x, cell):
             outputs, *state = self._fused(b, x, weights, recurrent, bias, state)
         else:
-            given = self._saturated(b, linear(b, x, weights, None if self.is_normalised else bias))
+            given = self._saturated(b, linear(b, x, weights, None if self.is_normalized else bias))
             step = partial(self._step, recurrent=b.Transpose(recurrent, perm=[1, 0]))
             outputs, *state = over_time(b, step, given, state)
         shaped = (
@@ -138,7 +138,7 @@ class _Layer:
         reach = math.inf
         if self.activation == "TANH" and isinstance(steps, int) and start is not None:
             reach = float(np.abs(start).max(initial=0)) + steps
-        is_plain = not (self.projection or self.is_normalised or self.grids or steps == 1)
+        is_plain = not (self.projection or self.is_normalized or self.grids or steps == 1)
         return is_plain and self.activation in ONNX_ACTIVATIONS and not 0 < self.cell_clip < reach
 
     def _fused(
@@ -186,7 +186,7 @@ class _Layer:
         return total
 
     def _saturated(self, b: Builder, sums: Value) -> Value:
-        if self.grids and not self.is_normalised:
+        if self.grids and not self.is_normalized:
             return _clipped(b, sums, _GATE_LIMIT)
         return sums
 

@@ -1,4 +1,4 @@
-"""Quantising and dequantising, and rearranging a value while it is still integers."""
+"""Quantizing and dequantizing, and rearranging a value while it is still integers."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def dequantize(
 
 
 def rearranged(b: Builder, x: Value, rearrange: Callable[[Value], Value]) -> Value:
-    """`rearrange(x)`, done before `x` is dequantised: a runtime fuses only what is adjacent."""
+    """`rearrange(x)`, done before `x` is dequantized: a runtime fuses only what is adjacent."""
     node = x.producer
     if node is None or node.op != "DequantizeLinear" or node.inputs[1].shape != ():
         return rearrange(x)
@@ -47,7 +47,7 @@ def rearranged(b: Builder, x: Value, rearrange: Callable[[Value], Value]) -> Val
 
 
 def permuted(b: Builder, x: Value, order: Sequence[int]) -> Value:
-    """A Transpose that, like `rearranged`, goes before the dequantising, per-channel or not."""
+    """A Transpose that, like `rearranged`, goes before the dequantizing, per-channel or not."""
     node = x.producer
     if node is None or node.op != "DequantizeLinear" or "axis" not in node.attrs:
         return rearranged(b, x, lambda each: b.Transpose(each, perm=order))

@@ -21,7 +21,7 @@ Pass: TypeAlias = Callable[[Value], list[Value]]
 
 
 class Grid(NamedTuple):
-    """The reals that a quantised tensor can hold."""
+    """The reals that a quantized tensor can hold."""
 
     step: float
     lowest: float
@@ -68,11 +68,11 @@ def over_time(
         state = cell(b, b.Squeeze(sequence, [0]), *state)
         return [b.Unsqueeze(state[0], [0]), *state]
 
-    def turn(inner: Builder, time: Value, *carried: Value) -> Step:
+    def iterate(inner: Builder, time: Value, *carried: Value) -> Step:
         following = cell(inner, inner.Gather(sequence, time), *carried)
         return Step(following, following[:1])
 
-    *state, outputs = loop(b, turn, state, count=dim(b, sequence, 0))
+    *state, outputs = loop(b, iterate, state, count=dim(b, sequence, 0))
     return [outputs, *state]
 
 

@@ -9,7 +9,7 @@ from tfconv.ir.idioms import cast, vector, zeros
 
 @handler("EMBEDDING_LOOKUP")
 def embedding_lookup(b: Builder, indices: Value, table: Value) -> Value:
-    """Of an 8-bit table, only the rows that are asked for are dequantised."""
+    """Of an 8-bit table, only the rows that are asked for are dequantized."""
     node = table.producer
     if node is None or node.op != "DequantizeLinear" or node.attrs.get("axis"):
         return b.Gather(table, indices)

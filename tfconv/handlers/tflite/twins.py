@@ -6,7 +6,7 @@ from copy import copy
 from typing import Any
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.operands import Call, Operand
+from tfconv.handlers.common.operands import Call, Operand
 from tfconv.handlers.registry import HANDLERS, absorbed, handler, select
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import require_ints

@@ -1,1 +1,1 @@
-"""What training leaves in a model: gradients, random draws and fake quantisation."""
+"""What training leaves in a model: gradients, random draws and fake quantization."""

@@ -8,6 +8,7 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import accumulate
 from tfconv.handlers.arrays.reductions import reduce_all
 from tfconv.handlers.arrays.slicing import strided_slice_update
+from tfconv.handlers.common.positions import length, true_positions
 from tfconv.handlers.images.convolution import (
     convolution,
     geometry,
@@ -15,7 +16,6 @@ from tfconv.handlers.images.convolution import (
 )
 from tfconv.handlers.images.pooling import max_pool_with_argmax
 from tfconv.handlers.images.windows import Layout
-from tfconv.handlers.positions import length, true_positions
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (

@@ -6,8 +6,8 @@ import zlib
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from tfconv.handlers.operands import Composite
-from tfconv.handlers.positions import argsort, length
+from tfconv.handlers.common.operands import Composite
+from tfconv.handlers.common.positions import argsort, length
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, full, rank_of, reshape, vector
@@ -95,7 +95,7 @@ def normal_like(b: Builder, x: Value, *, dtype: DType, node: Node) -> Value:
 def truncated_normal(b: Builder, shape: Value, *_: Value | Key, dtype: DType, node: Node) -> Value:
     source = _Source(b, node)
     x = source.normal(shape, dtype)
-    for _turn in range(_REDRAWS):
+    for _iteration in range(_REDRAWS):
         x = b.Where(b.Less(b.Abs(x), 2), x, source.normal(shape, dtype))
     return b.Clip(x, -2, 2)
 

@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 
 from tfconv.ir.rewrite import Rule
-from tfconv.legalizer.lowerings import detours
+from tfconv.legalizer.lowerings import promotion
 from tfconv.legalizer.registry import LOWERINGS
 
 __all__ = ["LOWERINGS", "rules_for"]
@@ -17,7 +17,7 @@ for _module in pkgutil.iter_modules(__path__):
 
 def rules_for(op: str) -> list[Rule]:
     """In the order in which to try them: all that are exact come first."""
-    if op in detours.NO_DETOUR:
+    if op in promotion.NOT_PROMOTED:
         return LOWERINGS.by_op.get(op, [])
-    exact = [detours.typed_parameters, detours.exact_detour, *LOWERINGS.by_op.get(op, ())]
-    return [*exact, detours.single_precision_detour]
+    exact = [promotion.typed_parameters, promotion.promote_exactly, *LOWERINGS.by_op.get(op, ())]
+    return [*exact, promotion.demote_to_float32]

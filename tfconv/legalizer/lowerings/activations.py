@@ -10,7 +10,7 @@ from tfconv.ir.formulas import expm1, log1p
 from tfconv.ir.idioms import dim, iota, move_axis, rank_of
 from tfconv.legalizer.lowerings.idioms import along, as_number
 from tfconv.legalizer.registry import LOWERINGS, lowering
-from tfconv.legalizer.spellings.editing import SOFTMAXES
+from tfconv.legalizer.versions.editing import SOFTMAXES
 
 _SELU_ALPHA = 1.6732632423543772848
 _SELU_GAMMA = 1.0507009873554804934
@@ -92,7 +92,7 @@ def swish(b: Builder, x: Value, *, alpha: float = 1.0) -> Value:
 
 @lowering("Gelu")
 def gelu(b: Builder, x: Value, *, approximate: str = "none") -> Value:
-    """In the order of operations that runtimes recognise and fuse."""
+    """In the order of operations that runtimes recognize and fuse."""
     if approximate == "tanh":
         cubic = b.Add(x, b.Mul(b.Pow(x, 3), 0.044715))
         step = b.Tanh(b.Mul(cubic, math.sqrt(2 / math.pi)))

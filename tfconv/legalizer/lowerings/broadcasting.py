@@ -9,7 +9,7 @@ from tfconv.ir.inference.rules import constant_ints, with_dim
 from tfconv.ir.tensor import LARGE
 from tfconv.legalizer.lowerings.idioms import index
 from tfconv.legalizer.registry import LOWERINGS, lowering
-from tfconv.legalizer.spellings.editing import OLD_BINARY, OLD_VARIADIC
+from tfconv.legalizer.versions.editing import OLD_BINARY, OLD_VARIADIC
 
 _MIRRORED = {op: op for op in "Add And Equal Mul Or Xor".split()}
 _MIRRORED |= {"Greater": "Less", "Less": "Greater"}

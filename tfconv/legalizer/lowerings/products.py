@@ -7,8 +7,8 @@ from functools import partial
 from tfconv.ir import Builder, Value
 from tfconv.ir.contraction import Term, contract, parse
 from tfconv.ir.idioms import dim, iota, rank_of, stack
-from tfconv.legalizer.mends import exact_sum
 from tfconv.legalizer.registry import lowering
+from tfconv.legalizer.workarounds import exact_sum
 
 
 @lowering("Gemm")

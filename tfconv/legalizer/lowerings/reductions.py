@@ -26,8 +26,8 @@ from tfconv.ir.idioms import (
 )
 from tfconv.ir.schemas import REDUCTIONS
 from tfconv.legalizer.lowerings.idioms import scalar, second_input
-from tfconv.legalizer.mends import exact_sum
 from tfconv.legalizer.registry import LOWERINGS, lowering
+from tfconv.legalizer.workarounds import exact_sum
 
 
 def _axes(x: Value, axes: Value | None) -> list[int]:
@@ -154,12 +154,12 @@ def running_sum(
 
 
 def _sums_in_a_loop(b: Builder, x: Value) -> Value:
-    """The sums of the first 0, 1, ..., n rows. The extra turn spares a Loop of no turns."""
+    """Sums of the first 0, 1, ..., n rows. The extran iteration spares a Loop of no iterations."""
     padded = pad_axis(b, x, 0, 1, 0)
 
-    def turn(inner: Builder, row: Value, total: Value) -> Step:
+    def iterate(inner: Builder, row: Value, total: Value) -> Step:
         total = inner.Add(total, inner.Gather(padded, row))
         return Step([total], [total])
 
     zeros = full(b, vector(b, *(dim(b, x, axis) for axis in range(1, rank_of(x)))), 0, x.dtype)
-    return loop(b, turn, [zeros], count=scalar(b, dim(b, padded, 0)))[1]
+    return loop(b, iterate, [zeros], count=scalar(b, dim(b, padded, 0)))[1]

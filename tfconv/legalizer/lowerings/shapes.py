@@ -153,9 +153,9 @@ def _counted(b: Builder, count: Value) -> Value:
     """0, 1, ..., count - 1, without a Range."""
     if b.target.has("NonZero") and b.target.has("ConstantOfShape"):
         return b.Squeeze(b.NonZero(full(b, flatten(b, count), 1, DType.FLOAT32)), [0])
-    # One turn more than is needed, since the rows of no turns have no agreed shape.
-    turns = b.Add(index(b, count), 1)
-    numbers = loop(b, lambda _, turn: Step([], [turn]), [], count=turns)[0]
+    # One iteration more than is needed, since the rows of no iterations have no agreed shape.
+    iterations = b.Add(index(b, count), 1)
+    numbers = loop(b, lambda _, iteration: Step([], [iteration]), [], count=iterations)[0]
     return slice_axis(b, numbers, 0, 0, -1)
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from tfconv.ir import Context, Graph, Node, Value
 from tfconv.ir.rewrite import Rules
-from tfconv.optimizer import reshapes
 from tfconv.optimizer.layout import moves, sinking
 from tfconv.optimizer.layout.regions import Region, move_regions
+from tfconv.optimizer.simplify import reshapes
 
 _LOCAL_RULES = Rules(reshapes.RULES, sinking.RULES)
 _MOST_ROUNDS = 4

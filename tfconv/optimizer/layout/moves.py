@@ -7,7 +7,7 @@ from typing import Any
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.inference.rules import constant_ints, length_of
 from tfconv.ir.schemas import BROADCASTING, POINTWISE, REDUCTIONS, ByOp
-from tfconv.optimizer.layout.orders import Order, composed, quantisation_attrs, transposed, without
+from tfconv.optimizer.layout.orders import Order, composed, quantization_attrs, transposed, without
 from tfconv.optimizer.queries import optional
 
 SOFTMAXES = ("Hardmax", "LogSoftmax", "Softmax")
@@ -96,8 +96,8 @@ def _along_axis(b: Builder, order: Order, *parameters: Value, axis: int, **attrs
 
 
 @_restate("DequantizeLinear", "QuantizeLinear")
-def _quantisation(b: Builder, order: Order, scale: Value, *zero: Value, **attrs: Any) -> Any:
-    return [scale, *zero], quantisation_attrs(scale, attrs, order)
+def _quantization(b: Builder, order: Order, scale: Value, *zero: Value, **attrs: Any) -> Any:
+    return [scale, *zero], quantization_attrs(scale, attrs, order)
 
 
 @_restate("Squeeze", *REDUCTIONS)

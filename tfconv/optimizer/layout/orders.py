@@ -44,7 +44,7 @@ def transposed(b: Builder, x: Value, order: Sequence[int]) -> Value:
     if node.op == "DequantizeLinear" and node.inputs[0].rank == len(order):
         # Runtimes find their integer kernels by a DequantizeLinear right before the op.
         integers, *parameters = node.inputs
-        attrs = quantisation_attrs(parameters[0], node.attrs, order)
+        attrs = quantization_attrs(parameters[0], node.attrs, order)
         return b.DequantizeLinear(transposed(b, integers, order), *parameters, **attrs)
     if node.op == "Unsqueeze" and (added := constant_ints(node.inputs[1])):
         added = [axis % len(order) for axis in added]
@@ -53,7 +53,7 @@ def transposed(b: Builder, x: Value, order: Sequence[int]) -> Value:
     return b.Transpose(x, perm=order)
 
 
-def quantisation_attrs(scale: Value, attrs: dict[str, int], order: Sequence[int]) -> dict[str, int]:
+def quantization_attrs(scale: Value, attrs: dict[str, int], order: Sequence[int]) -> dict[str, int]:
     """The attributes of a QuantizeLinear or DequantizeLinear whose input is now in `order`."""
     if scale.shape in ((), (1,)):
         return attrs

@@ -12,7 +12,7 @@ from tfconv.ir.schemas import BROADCASTING, POINTWISE, REDUCTIONS
 from tfconv.optimizer.layout import moves
 from tfconv.optimizer.layout.orders import Order, inverse, transposed
 from tfconv.optimizer.queries import absorbable, optional, producer
-from tfconv.optimizer.reshapes import reshaped_to
+from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 RULES = Rules()
 

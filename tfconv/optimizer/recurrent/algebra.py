@@ -44,7 +44,7 @@ class Formula:
 
 @dataclass(eq=False)
 class Fixed(Formula):
-    """A scalar, or a vector that is the same for all rows and in all turns."""
+    """A scalar, or a vector that is the same for all rows and in all iterations."""
 
     value: Value
 

@@ -1,4 +1,4 @@
-"""Recognise the formulas of an LSTM, a GRU or a plain recurrent cell."""
+"""Recognize the formulas of an LSTM, a GRU or a plain recurrent cell."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Cell:
     peepholes: Value | None = None
 
 
-class Recogniser:
+class Recognizer:
     """`updates` gives the next value of each of a body's states, before any mask."""
 
     def __init__(self, b: Builder, algebra: Algebra, updates: Mapping[Value, Value]) -> None:

@@ -9,7 +9,7 @@ from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import dim, vector
 from tfconv.ir.symbolic import listed
 from tfconv.optimizer.recurrent.algebra import Algebra
-from tfconv.optimizer.recurrent.cells import Cell, Recogniser
+from tfconv.optimizer.recurrent.cells import Cell, Recognizer
 from tfconv.optimizer.recurrent.fills import is_zero
 from tfconv.optimizer.recurrent.steps import Mask, Steps
 from tfconv.optimizer.recurrent.timelines import Compacted, Prefixes, Timeline, Unmasked
@@ -36,7 +36,7 @@ class Fusion:
         self.b, self.loop, self.body = b, loop, loop.attrs["body"]
         count, condition, *initial = loop.inputs
         if count is None or not condition.scalar or self.body.outputs[0] is not self.body.inputs[1]:
-            raise NoFusionError("its number of turns is not known when it starts")
+            raise NoFusionError("its number of iterations is not known when it starts")
         self.invariants = Invariants(b, self.body)
         self.steps = Steps(self.body, self.invariants)
         self.initial = dict(zip(self.body.inputs[2:], initial, strict=True))
@@ -74,10 +74,10 @@ class Fusion:
 
     def _cells(self) -> list[Cell]:
         """Each after the one that feeds it."""
-        recogniser = Recogniser(self.b, Algebra(self.b, self.invariants), self.updates)
+        recognizer = Recognizer(self.b, Algebra(self.b, self.invariants), self.updates)
         order = {value: i for i, node in enumerate(self.body.nodes()) for value in node.outputs}
         states = sorted(self.updates, key=lambda state: order.get(self.updates[state], -1))
-        cells = [cell for state in states if (cell := recogniser.cell(state))]
+        cells = [cell for state in states if (cell := recognizer.cell(state))]
         if not cells:
             ops = ", ".join(sorted({value.op or "" for value in order}))
             raise NoFusionError(f"its body ({ops}) is no LSTM, GRU or RNN cell that ONNX has")
@@ -129,15 +129,15 @@ class Fusion:
         run = self._run_of(self.updates.get(state))
         return self.timeline.final(run.final, self.initial[state], run.starts_at_zero)
 
-    def _last(self, row: Value, without_turns: Value | None = None) -> Value:
-        """`row` in the last turn."""
+    def _last(self, row: Value, without_iterations: Value | None = None) -> Value:
+        """`row` in the last iteration."""
         if self.mask is None:
             run = self._run_of(row)
-            if without_turns is None:
+            if without_iterations is None:
                 return run.final
-            return self.timeline.final(run.final, without_turns, run.starts_at_zero)
+            return self.timeline.final(run.final, without_iterations, run.starts_at_zero)
         state = self._holder(row)
-        if state and (without_turns is None or is_zero(self.initial[state])):
+        if state and (without_iterations is None or is_zero(self.initial[state])):
             return self._final(state)
         return self.b.Gather(self._rows(row), -1, axis=0)
 

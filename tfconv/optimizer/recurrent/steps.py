@@ -1,4 +1,4 @@
-"""What a loop's body reads in each turn: rows of sequences, and whether to skip the step."""
+"""What a loop's body reads in each iteration: rows of sequences, and whether to skip the step."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 
 class Steps:
     def __init__(self, body: Graph, invariants: Invariants) -> None:
-        self._turn = body.inputs[0]
+        self._iteration = body.inputs[0]
         self._invariants = invariants
 
     def sequence_of(self, row: Value) -> Value | None:
@@ -37,7 +37,7 @@ class Steps:
         if node is None or node.op != "Gather" or node.attrs["axis"] != 0:
             return None
         rows, index = node.inputs
-        is_current = self._is_turn(index) and rows in self._invariants
+        is_current = self._is_iteration(index) and rows in self._invariants
         return self._invariants.hoist(rows) if is_current else None
 
     def choice(self, value: Value) -> Choice:
@@ -56,15 +56,17 @@ class Steps:
         node = flags.producer
         if node is None or node.op not in ("Less", "Greater", "LessOrEqual", "GreaterOrEqual"):
             return None
-        turn, lengths = node.inputs if node.op in ("Less", "GreaterOrEqual") else node.inputs[::-1]
-        if not self._is_turn(turn) or lengths not in self._invariants:
+        iteration, lengths = (
+            node.inputs if node.op in ("Less", "GreaterOrEqual") else node.inputs[::-1]
+        )
+        if not self._is_iteration(iteration) or lengths not in self._invariants:
             return None
         return Mask(lengths=self._invariants.hoist(lengths)), node.op in ("Less", "Greater")
 
-    def _is_turn(self, value: Value) -> bool:
+    def _is_iteration(self, value: Value) -> bool:
         if value.producer and value.op == "Cast" and value.dtype is DType.INT32:
             value = value.producer.inputs[0]
-        return value is self._turn
+        return value is self._iteration
 
 
 def _for_each_row(condition: Value) -> Value | None:

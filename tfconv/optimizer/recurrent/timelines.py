@@ -1,4 +1,4 @@
-"""How a loop's turns map to the steps of a recurrent node, with a mask of any kind or none.
+"""How a loop's iterations map to the steps of a recurrent node, with a mask of any kind or none.
 
 ONNX's `sequence_lens` can only leave out steps at the end. For any other mask the steps that count
 are moved to the front, and the results are moved back.
@@ -20,9 +20,11 @@ class Timeline:
 
     def __init__(self, b: Builder, x: Value, count: Value) -> None:
         self.b = b
-        self.turns = (listed(count) or [None])[0]
-        self.count = count if self.turns is not None and is_size(self.turns) else b.Max(count, 0)
-        self.is_whole = x.shape is not None and x.shape[0] == self.turns
+        self.iterations = (listed(count) or [None])[0]
+        self.count = (
+            count if self.iterations is not None and is_size(self.iterations) else b.Max(count, 0)
+        )
+        self.is_whole = x.shape is not None and x.shape[0] == self.iterations
         self.x = x
         """The node's input."""
         self.lengths: Value | None = None
@@ -38,16 +40,16 @@ class Timeline:
             return state
         if self.lengths is not None:
             return b.Where(b.Unsqueeze(b.Greater(self.lengths, 0), [1]), state, _plain(b, initial))
-        if isinstance(self.turns, int) and self.turns > 0:
+        if isinstance(self.iterations, int) and self.iterations > 0:
             return state
         return b.Where(b.Greater(self.count, 0), state, _plain(b, initial))
 
     def filled(self, y: Value, fill: Value | None) -> Value:
-        """A row for each turn from the node's `y`, which is `fill` at a masked step."""
+        """A row for each iteration from the node's `y`, which is `fill` at a masked step."""
         raise NotImplementedError
 
     def held(self, y: Value, initial: Value) -> Value:
-        """A row for each turn, which a masked step repeats. Before the first it is `initial`."""
+        """A row per iteration; a masked step repeats the one before, or `initial`."""
         raise NotImplementedError
 
 
@@ -60,9 +62,9 @@ class Unmasked(Timeline):
             self.x, self.is_backwards = original, True
 
     def filled(self, y: Value, fill: Value | None) -> Value:
-        return self._in_turn_order(y)
+        return self._in_iteration_order(y)
 
-    def _in_turn_order(self, rows: Value) -> Value:
+    def _in_iteration_order(self, rows: Value) -> Value:
         return flipped(self.b, rows) if self.is_backwards else rows
 
 
@@ -80,7 +82,7 @@ class Prefixes(Timeline):
         self.lengths = b.Expand(lengths, vector(b, dim(b, self.x, 1)))
 
     def padded(self, y: Value) -> Value:
-        """A row for each turn, and then zeros for the rest of `x`."""
+        """A row for each iteration, and then zeros for the rest of `x`."""
         if not self.is_backwards:
             return y
         return self.b.ReverseSequence(y, int64(self.b, self.limits), batch_axis=1, time_axis=0)
@@ -90,8 +92,8 @@ class Prefixes(Timeline):
         rows = slice_axis(b, self.padded(y), 0, 0, self.count)
         if fill is None or is_zero(fill):
             return rows
-        turns = b.Unsqueeze(iota(b, self.count), [1, 2])
-        return b.Where(b.Less(turns, b.Unsqueeze(int64(b, self.limits), [1])), rows, fill)
+        iterations = b.Unsqueeze(iota(b, self.count), [1, 2])
+        return b.Where(b.Less(iterations, b.Unsqueeze(int64(b, self.limits), [1])), rows, fill)
 
     def held(self, y: Value, initial: Value) -> Value:
         b = self.b
@@ -117,7 +119,9 @@ class Compacted(Unmasked):
 
     def __init__(self, b: Builder, x: Value, count: Value, kept: Value) -> None:
         super().__init__(b, x, count)
-        if not self.is_whole or (isinstance(self.turns, int) and shape_of(kept)[0] != self.turns):
+        if not self.is_whole or (
+            isinstance(self.iterations, int) and shape_of(kept)[0] != self.iterations
+        ):
             kept = slice_axis(b, kept, 0, 0, self.count)
         kept = flipped(b, kept) if self.is_backwards else kept
         kept = b.Unsqueeze(kept, [2]) if kept.rank == 2 else kept
@@ -130,7 +134,7 @@ class Compacted(Unmasked):
 
     def filled(self, y: Value, fill: Value | None) -> Value:
         rows = self._spread(y, self._latest())
-        return self._in_turn_order(self.b.Where(self.kept, rows, _plain(self.b, fill or rows)))
+        return self._in_iteration_order(self.b.Where(self.kept, rows, _plain(self.b, fill or rows)))
 
     def held(self, y: Value, initial: Value) -> Value:
         b = self.b
@@ -140,7 +144,9 @@ class Compacted(Unmasked):
         else:
             slots = self._latest()
             has_begun = b.Greater(slots, -1)
-        return self._in_turn_order(b.Where(has_begun, self._spread(y, slots), _plain(b, initial)))
+        return self._in_iteration_order(
+            b.Where(has_begun, self._spread(y, slots), _plain(b, initial))
+        )
 
     def _latest(self) -> Value:
         """For each step, the slot of the last kept step up to it."""

@@ -1,6 +1,6 @@
-"""Nodes for the operators that compute. A handler sees neither quantisation nor fusion.
+"""Nodes for the operators that compute. A handler sees neither quantization nor fusion.
 
-A quantised operator becomes DEQUANTIZE, the operator on reals, and QUANTIZE. A fused activation
+A quantized operator becomes DEQUANTIZE, the operator on reals, and QUANTIZE. A fused activation
 becomes a node of its own.
 """
 
@@ -49,17 +49,17 @@ def add_node(scope: Scope, operator: Operator, inputs: list[Value], dtypes: list
 
 
 def real_operands(scope: Scope, operator: Operator) -> list[Value]:
-    is_quantised = operator.outputs[0].quantization is not None
+    is_quantized = operator.outputs[0].quantization is not None
     data, bias = op_kinds.PRODUCTS.get(operator.op, (None, None))
     operands: list[Value] = []
     for position, tensor in enumerate(operator.inputs):
         held = scope.get(tensor)
         if operator.op in op_kinds.WITH_WEIGHTS and position not in (data, bias):
-            held = held if is_quantised else _symmetric(held)
+            held = held if is_quantized else _symmetric(held)
         elif position == bias and held.value.tensor and held.value.dtype.is_integer:
             factors = operator.inputs[data or 0], operator.inputs[1]
             held = Held(held.value, _of_bias(*factors, tensor))
-        elif is_quantised and operator.op != "QUANTIZE":
+        elif is_quantized and operator.op != "QUANTIZE":
             held = scope.unsigned(tensor)
         operands.append(scope.dequantized(held, tensor.name))
     return operands
@@ -115,7 +115,7 @@ def _on_reals(scope: Scope, operator: Operator) -> None:
 
 
 def _activate(scope: Scope, tensor: TensorInfo, activation: str) -> None:
-    """A quantised result is clipped after its rounding, so a runtime can fuse the operator."""
+    """A quantized result is clipped after its rounding, so a runtime can fuse the operator."""
     value, quantization = scope.get(tensor)
     if quantization is None or not quantization.is_per_tensor:
         real = scope.real(tensor)
@@ -142,14 +142,14 @@ def _only_moves(operator: Operator) -> bool:
     if operator.op not in op_kinds.MOVERS or len(given) != 1:
         return False
     (quantization,) = given
-    if operator.op in ("CONCATENATION", "PACK"):  # These requantise.
+    if operator.op in ("CONCATENATION", "PACK"):  # These requantize.
         return quantization.is_per_tensor and operator.outputs[0].quantization == quantization
     is_query = operator.op in ("SHAPE", "RANK") and quantization.is_per_tensor
     return is_query or all(_can_relabel(quantization, tensor) for tensor in operator.outputs)
 
 
 def _can_relabel(given: Quantization, result: TensorInfo) -> bool:
-    """Whether integers that were quantised as `given` can be taken for the result's."""
+    """Whether integers that were quantized as `given` can be taken for the result's."""
     own = result.quantization
     return bool(own and own.dtype is given.dtype and own.is_per_tensor and given.is_per_tensor)
 

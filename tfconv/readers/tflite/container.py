@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from tfconv.errors import ReadError
-from tfconv.readers.graphs.protos import DAMAGED
 from tfconv.readers.names import not_found
 from tfconv.readers.storage import File
+from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite.flatbuffer import Span, Table, decode_model, schema
 
 _T = TypeVar("_T")

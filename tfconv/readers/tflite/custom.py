@@ -10,10 +10,10 @@ from typing import Any
 from flatbuffers import flexbuffers
 
 from tfconv.errors import ReadError
-from tfconv.readers.graphs import protos
-from tfconv.readers.graphs.forms import Form, Forms
-from tfconv.readers.graphs.protos import DAMAGED
 from tfconv.readers.storage import Memory
+from tfconv.readers.tensorflow.graphs import protos
+from tfconv.readers.tensorflow.graphs.forms import Form, Forms
+from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 
 _DETECTION_OPTIONS = """max_detections max_classes_per_detection detections_per_class num_classes
     use_regular_nms nms_score_threshold nms_iou_threshold y_scale x_scale h_scale w_scale""".split()
@@ -35,8 +35,8 @@ def detection_options(data: bytes, name: str) -> dict[str, Any]:
 def flex_node(data: bytes, name: str) -> tuple[str, Form]:
     """A Flex op's options are its name and its NodeDef."""
     with _decoding(name):
-        serialised = bytes(flexbuffers.GetRoot(data).AsVector[1].AsStringBytes)
-    node = protos.parse("NodeDef", serialised)
+        serialized = bytes(flexbuffers.GetRoot(data).AsVector[1].AsStringBytes)
+    node = protos.parse("NodeDef", serialized)
     return node.op, Forms(Memory(b""), ()).of(node)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from tfconv.config.requests import InputSpec, ReadOptions
 from tfconv.errors import ReadError
 from tfconv.ir import Graph
 from tfconv.ir.dims import shape_from
-from tfconv.options import InputSpec, ReadOptions
-from tfconv.readers.graphs.ends import merged_sizes
 from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.names import not_found, quoted
+from tfconv.readers.tensorflow.graphs.ends import merged_sizes
 from tfconv.readers.tflite.container import ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Table
 from tfconv.readers.tflite.importer import Importer

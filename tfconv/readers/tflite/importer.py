@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from tfconv.config.requests import ReadOptions
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Graph, Node, Origin, Value
 from tfconv.ir.dims import unknown_shape
-from tfconv.options import ReadOptions
 from tfconv.readers import limits
-from tfconv.readers.graphs import op_kinds as tensorflow_kinds
-from tfconv.readers.graphs.protos import DAMAGED
+from tfconv.readers.tensorflow.graphs import op_kinds as tensorflow_kinds
+from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.computations import Operator, compute, on_stored_values
 from tfconv.readers.tflite.container import DETECTION, FLEX_PREFIX, ModelFile, item
@@ -86,7 +86,7 @@ class Importer:
         if op in op_kinds.BODIES:
             self._control_flow(scope, operator)
         elif op == "CALL_ONCE":
-            with self._state.initialising():
+            with self._state.initializing():
                 self._inline(scope, operator, _index(operator, "init_subgraph_index"))
         elif op == "STABLEHLO_COMPOSITE":
             self._inline(scope, operator, _index(operator, "decomposition_subgraph_index"))
@@ -140,7 +140,7 @@ class Importer:
         origin = Origin(operator.op, operator.name)
         node = Node(scope.graph, operator.op.title(), operands, attrs, outputs, origin)
         if any(body.sink.after for body in node.subgraphs()):
-            self._state.in_turn(node)
+            self._state.in_order(node)
         for tensor, value in zip(operator.outputs, outputs, strict=True):
             scope.set_outer(tensor, value)
 
@@ -159,7 +159,7 @@ class Importer:
             _check_dtypes(operator, node.inputs, form.input_dtypes)
             _check_dtypes(operator, node.outputs, form.output_dtypes[: len(node.outputs)])
         if any(value.dtype is DType.RESOURCE for value in node.inputs):
-            self._state.in_turn(node)
+            self._state.in_order(node)
 
 
 def _describe(value: Value, tensor: TensorInfo) -> None:

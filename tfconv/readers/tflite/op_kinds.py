@@ -7,7 +7,7 @@ MOVERS = frozenset(
     MIRROR_PAD PACK PAD PADV2 RANK RESHAPE REVERSE_V2 SHAPE SLICE SPACE_TO_DEPTH SPLIT SPLIT_V
     SQUEEZE STRIDED_SLICE TILE TRANSPOSE UNPACK""".split()
 )
-"""These move quantised values without looking at them, so they need no dequantising."""
+"""These move quantized values without looking at them, so they need no dequantizing."""
 
 SCALE_BLIND = frozenset(
     {"AVERAGE_POOL_2D", "MAX_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}
@@ -15,7 +15,7 @@ SCALE_BLIND = frozenset(
 """These compute on the integers, so their results do not follow a change of scale."""
 
 ON_STORED_VALUES = frozenset({"BITCAST", "BITWISE_XOR", "CAST", "RIGHT_SHIFT"})
-"""These ignore quantisation."""
+"""These ignore quantization."""
 
 PRODUCTS = {
     "BATCH_MATMUL": (0, None),

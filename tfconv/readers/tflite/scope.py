@@ -9,7 +9,7 @@ import numpy as np
 
 from tfconv.errors import ReadError
 from tfconv.ir import Array, DType, Graph, Tensor, Value
-from tfconv.readers.graphs.protos import DAMAGED
+from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.tensors import TensorInfo
 
@@ -21,7 +21,7 @@ class Held(NamedTuple):
 
 
 class Scope:
-    """One use of a subgraph. With `dequantize`, every quantised tensor is held as reals."""
+    """One use of a subgraph. With `dequantize`, every quantized tensor is held as reals."""
 
     def __init__(self, graph: Graph, dequantize: bool) -> None:
         self.graph = graph

@@ -11,7 +11,7 @@ from typing import Any
 
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Node, Origin, Tensor, Value
-from tfconv.readers.graphs.protos import DAMAGED
+from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.computations import Operator, add_node, real_operands
 from tfconv.readers.tflite.scope import Held, Scope
@@ -21,20 +21,20 @@ from tfconv.readers.tflite.tensors import TensorInfo
 class State:
     def __init__(self, is_exposed: bool) -> None:
         self._is_exposed = is_exposed
-        self._is_initialising = False
+        self._is_initializing = False
         # All the handles of one resource share their attributes, so any subgraph may fill them.
         self._attributes: dict[tuple[str, str], dict[str, Any]] = {}
         self._of_tensors: dict[TensorInfo, dict[str, Any]] = {}
         self._names: set[str] = set()
 
     @contextmanager
-    def initialising(self) -> Iterator[None]:
+    def initializing(self) -> Iterator[None]:
         """Meanwhile, what is written is a resource's first value."""
-        self._is_initialising = True
+        self._is_initializing = True
         yield
-        self._is_initialising = False
+        self._is_initializing = False
 
-    def in_turn(self, node: Node) -> Node:
+    def in_order(self, node: Node) -> Node:
         """Make the node run, and after the last that touched state."""
         sink = node.graph.sink
         node.after, sink.after = sink.after, (node,)
@@ -48,14 +48,14 @@ class State:
         handle_dtype = (dtypes if is_handle else [value.dtype for value in operands])[:1]
         if [len(operands), len(dtypes)] != counts or handle_dtype != [DType.RESOURCE]:
             raise ReadError(f"node {operator.name!r} ({operator.op}) is invalid: {DAMAGED}")
-        is_first_value = self._is_initialising or op == "LookupTableImportV2"
-        if is_first_value and not dtypes and self._initialise(operator, *operands):
+        is_first_value = self._is_initializing or op == "LookupTableImportV2"
+        if is_first_value and not dtypes and self._initialize(operator, *operands):
             return
         attrs = self._attributes_of(op, operator) if is_handle else {}
         origin = Origin(operator.op, operator.name)
         node = Node(scope.graph, op, operands, attrs, [Value(dtype) for dtype in dtypes], origin)
         if op in ("ReadVariableOp", "AssignVariableOp"):
-            self.in_turn(node)
+            self.in_order(node)
         for tensor, value in zip(operator.outputs, node.outputs, strict=True):
             scope.set_outer(tensor, value)
 
@@ -71,7 +71,7 @@ class State:
                 handle, dtype = self._handle(scope, tensor), _state_dtype(tensor)
                 attrs = {"dtype": dtype}
                 read = scope.graph.add_node("ReadVariableOp", [handle], attrs, [dtype], tensor.name)
-                scope.held[tensor] = Held(self.in_turn(read).output)
+                scope.held[tensor] = Held(self.in_order(read).output)
 
     def recur(self, scope: Scope, operator: Operator, intermediates: list[TensorInfo]) -> None:
         """Add a recurrent operator, and write its new state back."""
@@ -90,7 +90,7 @@ class State:
             scope.set_real(tensor, value)
         for tensor, value in zip(states, node.outputs[len(operator.outputs) :], strict=True):
             written = [self._handle(scope, tensor), value]
-            self.in_turn(scope.graph.add_node("AssignVariableOp", written, {}, [], tensor.name))
+            self.in_order(scope.graph.add_node("AssignVariableOp", written, {}, [], tensor.name))
             scope.held[tensor] = Held(value)
 
     def _handle(self, scope: Scope, tensor: TensorInfo) -> Value:
@@ -117,7 +117,7 @@ class State:
         self._names.add(name)
         return name
 
-    def _initialise(self, operator: Operator, handle: Value, *contents: Value) -> bool:
+    def _initialize(self, operator: Operator, handle: Value, *contents: Value) -> bool:
         """Whether the write could be kept as the resource's saved value."""
         tensors = [value.tensor for value in contents if value.tensor]
         if handle.producer is None or len(tensors) < len(contents):

@@ -1,4 +1,4 @@
-"""A subgraph's tensors: their names, types, quantisation and stored values."""
+"""A subgraph's tensors: their names, types, quantization and stored values."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 from tfconv.errors import ReadError
 from tfconv.ir import Array, DType, Tensor
 from tfconv.readers import limits
-from tfconv.readers.graphs.protos import DAMAGED
+from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite.container import ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Span, Table
 from tfconv.readers.tflite.quantization import Quantization
@@ -21,7 +21,7 @@ from tfconv.readers.tflite.sparsity import positions_of_stored_values
 
 # ONNX has 4-bit types only from opset 21, so such weights are widened as they are read.
 _DTYPES = {**DType.__members__, "INT4": DType.INT8}
-_QUANTISABLE = (DType.INT8, DType.UINT8, DType.INT16, DType.INT32, DType.INT64)
+_QUANTIzABLE = (DType.INT8, DType.UINT8, DType.INT16, DType.INT32, DType.INT64)
 
 
 class TensorInfo:
@@ -111,10 +111,10 @@ class TensorInfo:
         return Tensor(self.dtype, self.shape, load)
 
     def _quantization(self, table: Table | None) -> Quantization | None:
-        if table is None or self.dtype not in _QUANTISABLE:
+        if table is None or self.dtype not in _QUANTIzABLE:
             return None
         if table["details_type"]:
-            raise self._error("is quantised by blocks or by a custom scheme, which is unsupported")
+            raise self._error("is quantized by blocks or by a custom scheme, which is unsupported")
         scales, zero_points = table["scale"], table["zero_point"]
         if not any(scales):
             return None
@@ -128,7 +128,7 @@ class TensorInfo:
             and all(0 <= scale < math.inf for scale in scales)
             and self.dtype.lowest <= min(zero_points) <= max(zero_points) <= self.dtype.highest
         ):
-            raise self._error(f"has invalid quantisation parameters: {DAMAGED}")
+            raise self._error(f"has invalid quantization parameters: {DAMAGED}")
         return Quantization(self.dtype, scales, zero_points, axis)
 
     def _error(self, complaint: str) -> ReadError:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from tfconv.config.requests import Boundary
 from tfconv.errors import UsageError
 from tfconv.ir import Array, DType, Value
 from tfconv.ir.graph import describe_shape
 from tfconv.ir.tensor import strings
-from tfconv.options import Boundary
 from tfconv.readers.names import quoted
 
 

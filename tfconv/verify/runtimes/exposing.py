@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from tfconv.readers.graphs import protos
-from tfconv.readers.graphs.program import Program
-from tfconv.readers.graphs.protos import Message
 from tfconv.readers.names import split_tensor_name
+from tfconv.readers.tensorflow.graphs import protos
+from tfconv.readers.tensorflow.graphs.program import Program
+from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.verify.runtimes.c_api import DTYPE_CODES
 
 ARGUMENT_PREFIX = "tfconv_fed_"

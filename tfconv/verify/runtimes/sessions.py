@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes import c_api
 
-# A ConfigProto. Ops that the outputs do not need may have no kernel for the CPU. Optimising costs
+# A ConfigProto. Ops that the outputs do not need may have no kernel for the CPU. Optimizing costs
 # more than our few runs would save, but constant folding stays: it changes how divisions round.
 _CONFIG = bytes.fromhex(
     "3801"  # allow_soft_placement: true

@@ -11,12 +11,12 @@ import numpy as np
 
 from tfconv.ir import Array
 from tfconv.ir.tensor import strings
-from tfconv.readers.graphs import op_kinds, protos, wire
-from tfconv.readers.graphs.program import Program
-from tfconv.readers.graphs.protos import Message
 from tfconv.readers.locating import SAVED_MODEL_FILES
 from tfconv.readers.model import Original
 from tfconv.readers.storage import Memory
+from tfconv.readers.tensorflow.graphs import op_kinds, protos, wire
+from tfconv.readers.tensorflow.graphs.program import Program
+from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes import exposing
 from tfconv.verify.runtimes.objects import ObjectSession
@@ -34,7 +34,7 @@ def warm_up() -> None:
 
 
 class TensorFlowModel:
-    """The location's path is absolute, and a live GraphDef is serialised."""
+    """The location's path is absolute, and a live GraphDef is serialized."""
 
     def __init__(self, original: Original, op_libraries: Sequence[Path]) -> None:
         self._original, self._op_libraries = original, op_libraries

@@ -1,0 +1,1 @@
+"""What a conversion is asked for, and the syntax of tensor names."""

@@ -1,0 +1,65 @@
+"""Parse lists of tensor names, such as `x:0[1,-1,3], y`."""
+
+from __future__ import annotations
+
+import numbers
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tfconv.config.requests import InputSpec
+from tfconv.errors import UsageError
+
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
+_NAME_AND_SHAPE = re.compile(r"(?P<name>[^\[\]]+?)\s*(?:\[(?P<dims>[^\[\]]*)\])?", re.DOTALL)
+_ANY_SIZE = ("-1", "?", "none")
+_LARGEST_SIZE = 2**31 - 1
+
+
+def parse_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """A string is a list with commas. Any other iterable holds whole names, or tensors."""
+    if not isinstance(names, str):
+        return tuple(map(_name_of, names))
+    items = tuple(item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(names.strip(" ,")))
+    if "" in items:
+        raise UsageError(f"{names!r} holds an empty name; write a list such as 'x:0,y:0'")
+    return items
+
+
+def parse_inputs(inputs: str | Iterable[str] | Mapping[str, Any]) -> tuple[InputSpec, ...]:
+    """Names with optional shapes: in one string, in a list, or as a dict of names to shapes."""
+    if isinstance(inputs, str) and re.search(r"\(-?\w+,[-\w, ]*\)", inputs):
+        raise UsageError(f"in {inputs!r}, put each shape in square brackets: 'x:0[1,-1,3]'")
+    if isinstance(inputs, Mapping):
+        return tuple(_spec(name, shape) for name, shape in inputs.items())
+    return tuple(map(_parse_input, parse_names(inputs)))
+
+
+def _name_of(item: object) -> str:
+    name = getattr(item, "name", item)
+    if not isinstance(name, str):
+        raise UsageError(f"{item!r} is neither a name nor a tensor")
+    return name
+
+
+def _parse_input(text: str) -> InputSpec:
+    found = _NAME_AND_SHAPE.fullmatch(text)
+    if found is None:
+        raise UsageError(f"cannot read the input {text!r}; write it like 'x:0[1,-1,3]'")
+    dims = found["dims"]
+    if dims is None:
+        return InputSpec(found["name"])
+    return _spec(found["name"], dims.rstrip(" ,").split(",") if dims.strip() else [])
+
+
+def _spec(name: str, shape: Iterable[Any] | None) -> InputSpec:
+    return InputSpec(name, None if shape is None else tuple(_size(name, dim) for dim in shape))
+
+
+def _size(name: str, dim: Any) -> int:
+    text = str(int(dim) if isinstance(dim, numbers.Integral) else dim).strip()
+    if text.lower() in _ANY_SIZE:
+        return -1
+    if re.fullmatch(r"[0-9]{1,10}", text) and int(text) <= _LARGEST_SIZE:
+        return int(text)
+    raise UsageError(f"the shape of {name!r} holds {text!r}; a dim is a size, or -1 for any size")

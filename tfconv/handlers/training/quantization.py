@@ -1,0 +1,234 @@
+"""Fake quantization, as QuantizeLinear and DequantizeLinear where they fit, and the real kind."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from tfconv.errors import Unsupported
+from tfconv.handlers.images.resampling import round_half_away
+from tfconv.handlers.registry import handler
+from tfconv.ir import Builder, DType, Value
+from tfconv.ir.idioms import axis_of, cast, flatten, rank_of, require_int
+
+_FLOAT = DType.FLOAT32
+_PER_AXIS_OPSET = 13
+
+
+@handler("FakeQuantWithMinMaxArgs")
+def fake_quant_with_attributes(
+    b: Builder, x: Value, *, min: float, max: float, num_bits: int, narrow_range: bool
+) -> Value:
+    low, high = b.const(min, _FLOAT), b.const(max, _FLOAT)
+    return fake_quant(b, x, low, high, num_bits=num_bits, narrow_range=narrow_range)
+
+
+@handler("FakeQuantWithMinMaxVars")
+def fake_quant_with_variables(
+    b: Builder, x: Value, low: Value, high: Value, *, num_bits: int, narrow_range: bool
+) -> Value:
+    """This kernel alone divides by the step, which can tip a half the other way."""
+    return fake_quant(b, x, low, high, num_bits=num_bits, narrow_range=narrow_range, divides=True)
+
+
+@handler("FakeQuantWithMinMaxVarsPerChannel")
+def fake_quant(
+    b: Builder,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    num_bits: int,
+    narrow_range: bool,
+    divides: bool = False,
+) -> Value:
+    """The range is nudged until zero is one of its levels. A range from 0 to 0 gives zeros.
+
+    TensorFlow rounds halves up and QuantizeLinear to even, so the rounding comes before it.
+    Halves are common: bytes scaled to [-1, 1] are nothing else.
+    """
+    first, last = int(narrow_range), 2**num_bits - 1
+    width = b.Sub(high, low)
+    scale = b.Div(width, last - first)
+    width = b.Where(b.Greater(width, 0), width, 1)
+    step = b.Div(width, last - first)
+    zero = round_half_away(b, b.Clip(b.Sub(first, b.Div(low, step)), first, last))
+    lowest = b.Sub(first, zero)
+    low, high = b.Mul(lowest, step), b.Mul(b.Sub(last, zero), step)
+
+    shifted = b.Sub(_clipped(b, x, low, high), low)
+    steps = b.Div(shifted, step) if divides else b.Mul(shifted, b.Div(last - first, width))
+    levels = b.Floor(b.Add(b.Add(steps, lowest), 0.5))
+    if num_bits > 8 or not _fits_int8(b, x, scale):
+        return b.Mul(levels, scale)
+    return _through_int8(b, b.Mul(levels, scale), scale, b.Sub(zero, 2 ** (num_bits - 1)), -1)
+
+
+@handler("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
+def quantize_and_dequantize(
+    b: Builder,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    signed_input: bool,
+    num_bits: int,
+    range_given: bool,
+    narrow_range: bool,
+    axis: int,
+    round_mode: str = "HALF_TO_EVEN",
+) -> Value:
+    """Zero stays zero, and the side of the range that needs the longer steps sets them."""
+    last = 2 ** (num_bits - signed_input) - 1
+    first = -last - (not narrow_range) if signed_input else 0
+    if range_given:
+        low, high = _along(b, low, x, axis), _along(b, high, x, axis)
+    else:
+        others = None if axis == -1 else [i for i in range(rank_of(x)) if i != axis]
+        low, high = (
+            reduce(x, others, noop_with_empty_axes=others == [] or None)
+            for reduce in (b.ReduceMin, b.ReduceMax)
+        )
+    densities = _density(b, first, low), _density(b, last, high)
+    low_decides, per_unit = b.Less(*densities), b.Min(*densities)
+    step = b.Where(low_decides, b.Div(low, first or 1), b.Div(high, last))
+    low, high = b.Mul(step, first), b.Mul(step, last)
+
+    if round_mode == "HALF_TO_EVEN" and num_bits <= 8 and _fits_int8(b, x, step):
+        inside = x if last - first == 255 else _clipped(b, x, low, high)
+        zero = b.Add(b.Mul(step, 0), 0 if signed_input else -128)
+        return _through_int8(b, inside, step, zero, axis)
+    steps = b.Mul(_clipped(b, x, low, high) if range_given else x, per_unit)
+    return b.Mul(b.Floor(b.Add(steps, 0.5)) if round_mode == "HALF_UP" else b.Round(steps), step)
+
+
+@handler("QuantizeAndDequantizeV3", limits="a constant number of bits")
+def quantize_and_dequantize_v3(
+    b: Builder,
+    x: Value,
+    low: Value,
+    high: Value,
+    num_bits: Value,
+    *,
+    signed_input: bool,
+    range_given: bool,
+    narrow_range: bool,
+    axis: int,
+) -> Value:
+    return quantize_and_dequantize(
+        b,
+        x,
+        low,
+        high,
+        signed_input=signed_input,
+        num_bits=require_int(num_bits, "the number of bits"),
+        range_given=range_given,
+        narrow_range=narrow_range,
+        axis=axis,
+    )
+
+
+@handler("QuantizeV2", limits="to 8 or 16 bits")
+def quantize(
+    b: Builder,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    T: DType,
+    mode: str,
+    round_mode: str,
+    narrow_range: bool,
+    axis: int,
+    ensure_minimum_range: float,
+) -> list[Value]:
+    """The levels, and the range that they span: it is widened to hold zero, and not to be empty."""
+    if T.bits > 16:
+        raise Unsupported(f"gives {T}, whose levels a float32 cannot tell apart")
+    first, last = T.lowest, T.highest
+    least = b.Mul(b.Max(b.Max(b.Abs(low), b.Abs(high)), 1), ensure_minimum_range)
+    low = b.Min(low, 0)
+    high = b.Max(b.Max(high, b.Add(low, least)), 0)
+    if mode == "SCALED":
+        per_unit = b.Min(_density(b, first + narrow_range, low), _density(b, last, high))
+        low, high = b.Div(first + narrow_range, per_unit), b.Div(last, per_unit)
+    else:
+        per_unit = b.Div(last - first, b.Sub(high, low))
+    start, end, scale = (_along(b, value, x, axis) for value in (low, high, per_unit))
+
+    if mode == "MIN_FIRST":
+        steps, skipped = (round_half_away(b, b.Mul(value, scale)) for value in (x, start))
+        levels = b.Clip(b.Sub(steps, b.Sub(skipped, first)), first, last)
+    elif mode == "SCALED":
+        steps = b.Mul(_clipped(b, x, start, end), scale)
+        levels = b.Round(steps) if round_mode == "HALF_TO_EVEN" else round_half_away(b, steps)
+    else:
+        steps = b.Mul(b.Sub(_clipped(b, x, start, end), start), scale)
+        levels = round_half_away(b, b.Add(steps, first)) if first else b.Floor(b.Add(steps, 0.5))
+    return [cast(b, levels, T), low, high]
+
+
+@handler("Dequantize")
+def dequantize(
+    b: Builder,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    mode: str,
+    narrow_range: bool,
+    axis: int,
+    dtype: DType,
+) -> Value:
+    first, last = x.dtype.lowest, x.dtype.highest
+    levels, low, high = cast(b, x, _FLOAT), _along(b, low, x, axis), _along(b, high, x, axis)
+    if mode == "SCALED":
+        step = b.Div(high, last)
+        y = b.Mul(levels, b.Max(b.Div(low, first + narrow_range), step) if first else step)
+    elif mode in ("MIN_COMBINED", "MIN_FIRST"):
+        step = b.Div(b.Sub(high, low), last - first)
+        if mode == "MIN_FIRST":
+            on_a_level = b.Mul(round_half_away(b, b.Div(low, step)), step)
+            low = b.Where(b.Greater(high, low), on_a_level, low)
+        y = b.Add(b.Mul(b.Sub(levels, first), step), low)
+    else:
+        raise Unsupported(f"has the unknown mode {mode!r}")
+    return cast(b, y, dtype)
+
+
+def _density(b: Builder, level: float, bound: Value) -> Value:
+    """The levels to a unit that put `level` at `bound`. A side that has no levels sets no limit."""
+    return b.Where(b.Greater(b.Mul(bound, level), 0), b.Div(level, bound), bound.dtype.highest)
+
+
+def _along(b: Builder, bound: Value, x: Value, axis: int) -> Value:
+    """`bound`, to broadcast along an axis of `x`. To these ops -1 means no axis at all."""
+    later = 0 if axis == -1 else rank_of(x) - 1 - axis
+    return b.Unsqueeze(bound, list(range(1, 1 + later))) if later else bound
+
+
+def _clipped(b: Builder, x: Value, low: Value, high: Value) -> Value:
+    is_simple = low.rank == 0 and b.Less(low, high).scalar
+    return b.Clip(x, low, high) if is_simple else b.Max(b.Min(x, high), low)
+
+
+def _fits_int8(b: Builder, x: Value, scale: Value) -> bool:
+    """Whether QuantizeLinear and DequantizeLinear can carry this scale to the target."""
+    scales = scale.array
+    if scales is None or x.dtype is not _FLOAT or not np.all((scales > 0) & np.isfinite(scales)):
+        return False
+    has_axis = b.target.opset >= _PER_AXIS_OPSET and x.rank is not None
+    return b.target.has("QuantizeLinear") and (scales.size == 1 or has_axis)
+
+
+def _through_int8(b: Builder, x: Value, scale: Value, zero: Value, axis: int) -> Value:
+    """A weight is stored as its 8-bit codes."""
+    along = None if scale.scalar else axis_of(x, axis)
+    parameters = [
+        b.Reshape(value, []) if along is None else flatten(b, value)
+        for value in (scale, cast(b, zero, DType.INT8))
+    ]
+    if x.is_constant:
+        codes = cast(b, b.Clip(b.Add(b.Round(b.Div(x, scale)), zero), -128, 127), DType.INT8)
+    else:
+        codes = b.QuantizeLinear(x, *parameters, axis=along)
+    return b.DequantizeLinear(codes, *parameters, axis=along)

@@ -1,0 +1,1 @@
+"""One conversion, from the source to the verified result."""

@@ -1,0 +1,148 @@
+"""The ONNX model's inputs and outputs: their names, their layout, and that each has a rank."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from tfconv.config.names import parse_names
+from tfconv.config.requests import Boundary
+from tfconv.config.settings import Names, Settings
+from tfconv.errors import Problem, UnsupportedModelError, UsageError
+from tfconv.ir import Builder, Context, Graph, Origin, Shape, Value, dims, replace
+from tfconv.ir.idioms import GIVE_SHAPES, move_axis
+from tfconv.readers.model import SourceModel
+
+
+def plan_boundary(model: SourceModel, settings: Settings) -> Boundary:
+    inputs = [value.name for value in model.graph.inputs]
+    new_inputs = _renaming(inputs, settings.rename_inputs, "input")
+    new_outputs = _renaming(model.output_names, settings.rename_outputs, "output")
+    taken = {new_inputs.get(v.name, v.name): v for v in model.graph.inputs}
+    for name, value in zip(model.output_names, model.graph.outputs, strict=True):
+        wanted = free = new_outputs.get(name, name)
+        while taken.setdefault(free, value) is not value:
+            free += "_out"
+        if free != wanted:
+            new_outputs[name] = free
+            model.notes.append(f"output {wanted!r} is named {free!r}: ONNX names must differ")
+    tensors = model.original.feeds | model.original.fetches
+    aliases = {tensor: name for name, tensor in tensors.items()} | model.aliases
+    return Boundary(
+        new_inputs,
+        new_outputs,
+        _chosen(inputs, aliases | _inverted(new_inputs), settings.inputs_as_nchw, "input"),
+        _chosen(
+            model.output_names, aliases | _inverted(new_outputs), settings.outputs_as_nchw, "output"
+        ),
+    )
+
+
+def apply_boundary(
+    graph: Graph, output_names: Sequence[str], boundary: Boundary, context: Context
+) -> list[str]:
+    """Rename and transpose the inputs and outputs of `graph`. Returns the outputs' new names."""
+    inputs, graph.inputs = graph.inputs, []
+    for value in inputs:
+        name = boundary.input_names.get(value.name, value.name)
+        if value.name in boundary.channels_first_inputs:
+            batch, *sizes, channels = _image_shape(value, value.name)
+            fed = graph.add_input(value.dtype, (batch, channels, *sizes), name)
+            replace(value, move_axis(Builder(context, graph, Origin("input", name)), fed, 1, -1))
+        else:
+            value.name = name
+            graph.inputs.append(value)
+    outputs = []
+    for name, value in zip(output_names, graph.outputs, strict=True):
+        if name in boundary.channels_first_outputs:
+            _image_shape(value, name)
+            value = move_axis(Builder(context, graph, Origin("output", name)), value, -1, 1)
+        outputs.append(value)
+    graph.outputs = outputs
+    graph.prune()
+    return [boundary.output_names.get(name, name) for name in output_names]
+
+
+def require_input_ranks(inputs: Sequence[Value]) -> None:
+    problems = []
+    for value in inputs:
+        if value.dtype.is_complex or value.dtype.is_handle:
+            cause = f"has the dtype {value.dtype}, which an ONNX model cannot be fed"
+            problems.append(Problem("input", value.name, cause, remedy="choose other --inputs"))
+        elif value.shape is None:
+            remedy = f"give its own shape, in the form --inputs {value.name + '[-1,28,28,1]'!r}"
+            problems.append(Problem("input", value.name, "has an unknown rank", remedy=remedy))
+    if problems:
+        raise UnsupportedModelError(problems)
+
+
+def require_output_ranks(outputs: Sequence[Value]) -> None:
+    """ONNX has no way to declare an output whose rank is open."""
+    cause = "gives an output a rank that is known only at run time"
+    origins = dict.fromkeys(_origin(_first_unranked(v)) for v in outputs if v.shape is None)
+    if origins:
+        raise UnsupportedModelError([Problem(*o, cause, remedy=GIVE_SHAPES) for o in origins])
+
+
+def assume_output_ranks(outputs: Sequence[Value], context: Context) -> None:
+    """Nothing says what a custom op gives, and ONNX must declare a rank. Nothing builds on it."""
+    for value in outputs:
+        if value.shape is None and (node := _first_unranked(value).producer):
+            rank = next((x.rank or 0 for x in node.inputs if x), 0)
+            value.shape = dims.unknown_shape(rank)
+            Builder(context, node.graph, node.origin).note(
+                f"has no known shape, so an output after it is declared with the rank {rank} "
+                "of its input; a runtime may warn if that is wrong"
+            )
+
+
+def _first_unranked(value: Value) -> Value:
+    while value.producer and (
+        unranked := [x for x in value.producer.inputs if x and x.shape is None]
+    ):
+        value = unranked[0]
+    return value
+
+
+def _origin(value: Value) -> Origin:
+    return value.producer.origin if value.producer else Origin("input", value.name)
+
+
+def _image_shape(value: Value, name: str) -> Shape:
+    if value.shape is None or len(value.shape) < 3:
+        raise UsageError(f"{name!r} has rank {value.rank}; channels first needs rank 3 or more")
+    return value.shape
+
+
+def _renaming(names: Sequence[str], new: Names | Mapping[str, str], kind: str) -> dict[str, str]:
+    if isinstance(new, Mapping):
+        renamed = {_resolve(name, names, {}, kind): to for name, to in new.items()}
+    else:
+        listed = parse_names(new)
+        if listed and len(listed) != len(names):
+            raise UsageError(
+                f"give one new name for each of the {kind}s {list(names)}, not {len(listed)}"
+            )
+        renamed = dict(zip(names, listed, strict=False))
+    if len({renamed.get(name, name) for name in names}) < len(names):
+        raise UsageError(f"two {kind}s would have the same name")
+    return renamed
+
+
+def _chosen(
+    names: Sequence[str], aliases: Mapping[str, str], wanted: Names, kind: str
+) -> frozenset[str]:
+    return frozenset(_resolve(name, names, aliases, kind) for name in parse_names(wanted))
+
+
+def _resolve(wanted: str, names: Sequence[str], aliases: Mapping[str, str], kind: str) -> str:
+    """The source's name for what the user called `wanted`."""
+    by_spelling = {alias: name for alias, name in aliases.items() if name in names}
+    by_spelling |= {name: name for name in names}
+    for spelling in (wanted, f"{wanted}:0", wanted.removesuffix(":0")):
+        if spelling in by_spelling:
+            return by_spelling[spelling]
+    raise UsageError(f"the model has no {kind} {wanted!r}; it has {', '.join(map(repr, names))}")
+
+
+def _inverted(renamed: Mapping[str, str]) -> dict[str, str]:
+    return {new: old for old, new in renamed.items()}

@@ -1,0 +1,34 @@
+"""The source as a frozen GraphDef, made by TensorFlow. Conversion never uses it."""
+
+from __future__ import annotations
+
+from tfconv.errors import ReadError, UsageError
+from tfconv.readers import Original
+from tfconv.readers.keras.tracing import as_read_error
+
+
+def frozen_graph(original: Original) -> bytes:
+    kind, path = original.location.format, original.location.path
+    if kind in ("tflite", "circle") or path is None:
+        raise UsageError("--output-frozen-graph needs a TensorFlow model")
+    if kind == "graphdef":
+        return path.read_bytes()
+    if original.hazard:
+        raise ReadError(f"freezing the model means running it, and {original.hazard}")
+
+    import tensorflow as tf
+
+    tf.get_logger().setLevel("ERROR")  # It warns that all of the calls below are deprecated.
+    v1 = tf.compat.v1
+    with (
+        as_read_error("TensorFlow cannot freeze the model"),
+        v1.Session(graph=tf.Graph()) as session,
+    ):
+        if kind == "checkpoint":
+            saver = v1.train.import_meta_graph(str(path), clear_devices=True)
+            saver.restore(session, str(path.with_suffix("")))
+        else:
+            v1.saved_model.load(session, original.tags, str(path), clear_devices=True)
+        outputs = [tensor.rpartition(":")[0] for tensor in original.fetches.values()]
+        frozen = v1.graph_util.convert_variables_to_constants(session, session.graph_def, outputs)
+        return bytes(frozen.SerializeToString())

@@ -1,0 +1,50 @@
+"""The result of a conversion."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+import onnx
+
+from tfconv import writer
+from tfconv.pipeline.build import Built
+from tfconv.readers.model import SourceModel
+from tfconv.verify.outcome import Verification
+from tfconv.writer.overwriting import refuse_to_overwrite
+
+
+class Conversion:
+    """A converted model. Its weights stay in the source's files until they are asked for."""
+
+    def __init__(self, source: SourceModel, built: Built, verification: Verification) -> None:
+        self._source = source
+        self._built = built
+        self.verification = verification
+        self.opset = built.model.opset
+        self.input_names = [value.name for value in built.model.inputs]
+        self.output_names = [value.name for value in built.model.outputs]
+        self.notes = [*source.notes, *built.notes]
+
+    @cached_property
+    def model(self) -> onnx.ModelProto:
+        """Above 2 GB its weights are references to the `.data` file that `save` writes."""
+        model = self._built.model
+        if model.needs_external_data:
+            return model.with_external_data(f"{model.skeleton.graph.name}.onnx.data")
+        serialized = bytearray()
+        for chunk in model.chunks():
+            serialized += chunk
+        return onnx.ModelProto.FromString(bytes(serialized))
+
+    def save(self, path: str | os.PathLike[str], *, external_data: bool = False) -> list[Path]:
+        """Write the model whole or not at all, and return the files written.
+
+        Above 2 GB, or with `external_data`, the weights go to `path` + ".data".
+        """
+        refuse_to_overwrite(Path(path), self._source.original.location.path)
+        model = self._built.model
+        if "model" in vars(self):  # The caller may have changed it.
+            model = model.edited(self.model)
+        return writer.save(model, Path(path), external_data=external_data)

@@ -1,0 +1,27 @@
+"""Frozen GraphDefs: binary or text files, and objects in memory."""
+
+from __future__ import annotations
+
+from tfconv.config.requests import ReadOptions
+from tfconv.readers.folder import Folder
+from tfconv.readers.model import Location, Original, SourceModel
+from tfconv.readers.storage import File, Memory
+from tfconv.readers.tensorflow.graphs import wire
+from tfconv.readers.tensorflow.graphs.assembly import assemble
+from tfconv.readers.tensorflow.graphs.ends import named_ends
+from tfconv.readers.tensorflow.graphs.hazards import hazard
+from tfconv.readers.tensorflow.graphs.program import Program
+from tfconv.readers.tensorflow.resources.contents import Resources, table_initializers
+
+
+def read(location: Location, options: ReadOptions) -> SourceModel:
+    storage = File(location.path) if location.path else Memory(location.live.SerializeToString())
+    program = Program(*wire.load("GraphDef", storage))
+    ends = named_ends(program, options)
+    graph, nodes, feeds, fetches, notes = assemble(program, ends, options)
+    initializers = table_initializers(program, nodes)
+    folder = Folder(location.path, options.allow_outside_files)
+    Resources(program, folder, [], initializers).fill(nodes)
+    danger = hazard(program, feeds, fetches, initializers)
+    original = Original(location, feeds, fetches, initializers=tuple(initializers), hazard=danger)
+    return SourceModel(graph, list(fetches), original, notes=notes)

@@ -1,0 +1,1 @@
+"""Passes that replace a group of source ops with the one op that it computes."""
