@@ -29,6 +29,7 @@ def _passing_into(domain: str) -> Callable[..., list[Value]]:
     def pass_through(b: Builder, *inputs: Value, node: Node, call: Call) -> list[Value]:
         b.note(f"is left as an op of the domain {domain}, which the runtime must provide")
         attrs = {name: value for name, value in node.attrs.items() if _is_data(value)}
+        attrs.pop("xla_compiled", None)
         shapes = _known_shapes(b, node, inputs, call)
         outputs = [Value(value.dtype, shapes.get(value)) for value in node.outputs]
         return b.verbatim(f"{domain}::{node.op}", inputs, attrs, outputs).outputs

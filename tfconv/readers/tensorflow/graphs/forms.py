@@ -13,6 +13,8 @@ from tfconv.readers.tensorflow.graphs import op_kinds, protos
 from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.readers.tensorflow.graphs.tensors import Sizes, dtype_from, sizes_from, tensor_from
 
+MUST_COMPILE = "_XlaMustCompile"
+
 _TYPE_OF_FIELD = {
     "s": "string",
     "i": "int",
@@ -36,6 +38,8 @@ class Form(NamedTuple):
     """Where each named output begins, as a function's body writes `node:name:0`."""
     output_sizes: list[Sizes | None]
     """The shapes that the file declares, if it does."""
+    must_compile: bool = False
+    """Whether TensorFlow runs the node, and all that it calls, through XLA."""
 
 
 class _Attribute(NamedTuple):
@@ -112,6 +116,7 @@ class Forms:
         given = {name: found for name, found in map(self._entry, entries) if found}
         declared = given.pop("_output_shapes", None)
         sizes = declared.value if declared and declared.type == "list(shape)" else []
+        must_compile = given.pop(MUST_COMPILE, None) == _Attribute("bool", True)
         definition = self._definition(op)
         if definition is None:
             return Form({name: given[name].value for name in sorted(given)}, None, [], {}, [])
@@ -123,7 +128,8 @@ class Forms:
         for arg in definition.outputs:
             starts[arg.name] = len(outputs)
             outputs += _dtypes(arg, attrs)
-        return Form(attrs, inputs, outputs, starts, sizes if len(sizes) == len(outputs) else [])
+        sizes = sizes if len(sizes) == len(outputs) else []
+        return Form(attrs, inputs, outputs, starts, sizes, must_compile)
 
     def _definition(self, op: str) -> _Definition | None:
         if op not in self._definitions:
@@ -143,7 +149,7 @@ class Forms:
         if found is None:
             entry = protos.parse("NodeDef.AttrEntry", data)
             name = entry.key
-            is_hint = name.startswith("_") and name != "_output_shapes"
+            is_hint = name.startswith("_") and name not in ("_output_shapes", MUST_COMPILE)
             found = self._attributes[data] = name, None if is_hint else self._decode(entry.value)
         return found
 

@@ -79,15 +79,19 @@ class Importer:
     def _import_forward(self, scope: Scope, tensors: Sequence[str]) -> None:
         for proto, inputs in scope.missing(tensors):
             local = proto.name
-            site = Site(scope.graph, scope.prefix + local, self.created)
-            imported = self._node(scope, site, proto, inputs)
+            form = self._program.form_of(proto)
+            xla_compiled = scope.xla_compiled or form.must_compile
+            site = Site(scope.graph, scope.prefix + local, self.created, xla_compiled)
+            imported = self._node(scope, site, proto, form, inputs)
             if fed := self._cuts.get(site.name):
                 outputs = [fed.get(port, edge) for port, edge in enumerate(imported.outputs)]
                 imported = Imported(outputs, (), imported.form)
             scope.imported[local] = imported
 
-    def _node(self, scope: Scope, site: Site, proto: Message, inputs: list[str]) -> Imported:
-        form, op = self._program.form_of(proto), proto.op
+    def _node(
+        self, scope: Scope, site: Site, proto: Message, form: Form, inputs: list[str]
+    ) -> Imported:
+        op = proto.op
         after = site.bundled(scope.controls(inputs))
         data = [tensor for tensor in inputs if tensor[:1] != "^"]
         if op in op_kinds.GUARDS:
@@ -151,7 +155,8 @@ class Importer:
         site.check("arguments", [edge.value for edge in arguments], dtypes)
         given = {arg.name: edge for arg, edge in zip(signature.input_arg, arguments, strict=True)}
         prefix = f"{site.name}/"
-        scope = self._calls[prefix] = Scope(site.graph, function.nodes, prefix, given)
+        scope = Scope(site.graph, function.nodes, prefix, given, xla_compiled=site.xla_compiled)
+        self._calls[prefix] = scope
         results = [returns.get(arg.name, arg.name) for arg in signature.output_arg]
         effects = [f"^{name}" for name in sorted(function.proto.control_ret.values())]
         if not effects and any(map(op_kinds.writes_state, function.ops)):  # As in TensorFlow 1.

@@ -31,6 +31,7 @@ class Scope:
     given: dict[str, Edge] = field(default_factory=dict)
     """Arguments by name or, at the top level, fed tensors."""
     imported: dict[str, Imported] = field(default_factory=dict)
+    xla_compiled: bool = False
 
     def missing(self, tensors: Sequence[str]) -> Iterator[tuple[Message, list[str]]]:
         """The nodes that `tensors` need, with their inputs. Import each before asking for more."""

@@ -32,6 +32,8 @@ class Site(NamedTuple):
     graph: Graph
     name: str
     created: list[Node]
+    xla_compiled: bool = False
+    """Inside `jit_compile=True`. The nodes get this attribute, which a handler may take."""
 
     def add(
         self,
@@ -42,6 +44,8 @@ class Site(NamedTuple):
         after: After,
     ) -> Node:
         inputs, outputs = [edge.value for edge in edges], [Value(dtype) for dtype in dtypes]
+        if self.xla_compiled:
+            attrs["xla_compiled"] = True
         node = Node(self.graph, op, inputs, attrs, outputs, Origin(op, self.name))
         waits = [edge.after for edge in edges if edge.after]
         node.after = union(after, *waits) if waits else after
