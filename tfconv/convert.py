@@ -176,7 +176,7 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
         conversion.save(given.output_path, external_data=given.large_model)
     if not given.large_model:
         return conversion.model, None
-    model, location = conversion._built.model, "weights.data"
+    model, location = conversion.onnx_model, "weights.data"
     storage = ExternalStorage({location: b"".join(model.data_chunks())})
     return model.with_external_data(location), storage
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 import tfconv
 from tests.support import assert_same, run_onnx
-from tfconv.config.settings import Settings
+from tfconv.config import Options
 from tfconv.pipeline.run import read_source
 from tfconv.readers import locate
 
@@ -18,8 +18,8 @@ ROWS = tf.TensorSpec([None, 3], tf.float32, "x")
 
 def read(source, **options):
     """The source as the handlers get it."""
-    settings = Settings(**options)
-    return read_source(locate(source), settings)
+    options = Options(**options)
+    return read_source(locate(source), options)
 
 
 def ops(model):

@@ -48,7 +48,7 @@ def test_a_serving_folder_gives_its_newest_version(dense, tmp_path):
 
 def test_a_frozen_graph_named_like_a_saved_model_is_read_as_what_it_is(dense):
     (dense / "saved_model.pb").write_bytes(frozen_graph().SerializeToString())
-    assert read(dense).original.location.format == "graphdef"
+    assert read(dense).original.location.format.name == "graphdef"
 
 
 def test_outputs_are_chosen_by_key(dense):

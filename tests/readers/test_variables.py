@@ -14,7 +14,7 @@ from tests.readers.models import (
     v1_control_flow,
 )
 from tfconv import readers
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import UnsupportedModelError
 from tfconv.rewriters.state import resolve_state
 
@@ -138,9 +138,9 @@ def test_a_training_step_is_refused_by_name(tmp_path):
 
 
 def test_an_absent_operand_beside_a_variable_does_no_harm(dense):
-    model = readers.read(readers.locate(dense), ReadOptions())
+    model = readers.read(readers.locate(dense), Options())
     product = next(node for node in model.graph.nodes() if node.op == "MatMul")
     product.inputs.insert(0, None)
-    resolve_state(model, ReadOptions())
+    resolve_state(model, Options())
     assert product.inputs[0] is None
     assert product.inputs[2].is_constant

@@ -16,7 +16,7 @@ from tests.verify.models import (
     spec,
     weights,
 )
-from tfconv.config.settings import Settings
+from tfconv.config import Options
 from tfconv.pipeline.run import verify_file
 
 NOISY_TANH = off_by(3e-7)
@@ -37,7 +37,7 @@ def alone(tmp_path, body, *specs, **options):
     definition = frozen(body, *specs)
     tfconv.convert_graph(definition, verify=False, **options).save(tmp_path / "m.onnx")
     try:
-        return verify_file(definition, tmp_path / "m.onnx", Settings())
+        return verify_file(Options(definition), tmp_path / "m.onnx")
     except tfconv.MismatchError as error:
         return error.verification
 

@@ -10,7 +10,8 @@ import pytest
 import tensorflow as tf
 
 from tests.verify.models import outcome, saved, spec
-from tfconv.config.requests import VerifyOptions
+from tfconv.config import Options
+from tfconv.readers.formats import GRAPHDEF
 from tfconv.readers.model import Location
 from tfconv.verify.candidate import Candidate
 from tfconv.verify.outcome import CannotVerify
@@ -49,8 +50,8 @@ assert (dict(os.environ), os.getcwd()) == before and "tensorflow" not in sys.mod
 
 
 def test_an_interrupt_leaves_no_child(workers):
-    location = Location("graphdef", None, "model")
-    with pytest.raises(KeyboardInterrupt), Verifier(location, VerifyOptions()):
+    location = Location(GRAPHDEF, None, "model")
+    with pytest.raises(KeyboardInterrupt), Verifier(location, Options()):
         raise KeyboardInterrupt
     assert [process.returncode for process in workers] == [-signal.SIGKILL] * 2
 

@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tfconv.config.settings import Settings
+from tfconv.config import Options
 from tfconv.errors import UsageError
 
 _SOURCE_FLAGS = {
@@ -111,8 +111,8 @@ def source_of(flags: argparse.Namespace) -> str | None:
 
 def keywords_of(flags: argparse.Namespace) -> dict[str, Any]:
     """The library's keyword arguments for the flags that were given."""
-    given = {field.name: getattr(flags, field.name, None) for field in fields(Settings)}
-    return {name: value for name, value in given.items() if value is not None}
+    given = {field.name: getattr(flags, field.name, None) for field in fields(Options)}
+    return {name: value for name, value in given.items() if value is not None and name != "source"}
 
 
 def output_file(text: str) -> Path:

@@ -37,9 +37,8 @@ def frozen_graph_beside(conversion: Conversion, path: Path | None) -> Iterator[N
         return
     from tfconv.pipeline.frozen_graph import frozen_graph
 
-    original = conversion._source.original
     with replacing(path) as (draft,):
-        draft.write_bytes(frozen_graph(original))
+        draft.write_bytes(frozen_graph(conversion.original))
         yield
 
 

@@ -13,16 +13,16 @@ from tfconv.text import printable
 
 
 def describe(conversion: Conversion, written: list[Path], *, verbose: bool) -> str:
-    built = conversion._built
+    model = conversion.onnx_model
     size = sum(path.stat().st_size for path in written)
-    rows = [("input", _signature(value)) for value in built.model.inputs]
-    rows += [("output", _signature(value)) for value in built.model.outputs]
+    rows = [("input", _signature(value)) for value in model.inputs]
+    rows += [("output", _signature(value)) for value in model.outputs]
     rows += [("note", note) for note in conversion.notes]
     if verbose:
-        counts = Counter(node.op_type for node in built.model.skeleton.graph.node)
-        rows += [("detail", detail) for detail in built.details]
+        counts = Counter(node.op_type for node in model.skeleton.graph.node)
+        rows += [("detail", detail) for detail in conversion.details]
         rows += [("ops", ", ".join(f"{n} {op}" for op, n in counts.most_common()))]
-    count = built.model.node_count
+    count = model.node_count
     files = " and ".join(map(str, written))
     facts = f"opset {conversion.opset}, {count} node{'s' * (count != 1)}, {_size(size)}"
     rows += [("wrote", f"{files} ({facts})"), ("check", str(conversion.verification))]

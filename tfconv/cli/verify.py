@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfconv.cli import flags as shared
 from tfconv.cli.terminal import progress, say
-from tfconv.config.settings import Settings
+from tfconv.config import Options
 from tfconv.errors import ReadError, UsageError
 
 
@@ -25,8 +25,8 @@ def main(arguments: list[str]) -> int:
     from tfconv.pipeline.run import verify_file
 
     with progress(not flags.quiet) as show:
-        settings = Settings(progress=show, **shared.keywords_of(flags))
-        verification = verify_file(source, Path(model), settings)
+        options = Options(source, progress=show, **shared.keywords_of(flags))
+        verification = verify_file(options, Path(model))
     if verification.status != "verified":
         raise ReadError(str(verification))
     if not flags.quiet:

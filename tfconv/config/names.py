@@ -5,9 +5,8 @@ from __future__ import annotations
 import numbers
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from tfconv.config.requests import InputSpec
 from tfconv.errors import UsageError
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
@@ -15,9 +14,18 @@ _NAME_AND_SHAPE = re.compile(r"(?P<name>[^\[\]]+?)\s*(?:\[(?P<dims>[^\[\]]*)\])?
 _ANY_SIZE = ("-1", "?", "none")
 _LARGEST_SIZE = 2**31 - 1
 
+Names: TypeAlias = str | Iterable[Any]
+"""One string with commas, or a list of names or tensors."""
 
-def parse_names(names: str | Iterable[str]) -> tuple[str, ...]:
-    """A string is a list with commas. Any other iterable holds whole names, or tensors."""
+
+class InputSpec(NamedTuple):
+    """An input as the user named it. In `shape`, -1 is any size."""
+
+    name: str
+    shape: tuple[int, ...] | None = None
+
+
+def parse_names(names: Names) -> tuple[str, ...]:
     if not isinstance(names, str):
         return tuple(map(_name_of, names))
     items = tuple(item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(names.strip(" ,")))
@@ -26,13 +34,14 @@ def parse_names(names: str | Iterable[str]) -> tuple[str, ...]:
     return items
 
 
-def parse_inputs(inputs: str | Iterable[str] | Mapping[str, Any]) -> tuple[InputSpec, ...]:
+def parse_inputs(inputs: Names | Mapping[str, Any]) -> tuple[InputSpec, ...]:
     """Names with optional shapes: in one string, in a list, or as a dict of names to shapes."""
     if isinstance(inputs, str) and re.search(r"\(-?\w+,[-\w, ]*\)", inputs):
         raise UsageError(f"in {inputs!r}, put each shape in square brackets: 'x:0[1,-1,3]'")
     if isinstance(inputs, Mapping):
         return tuple(_spec(name, shape) for name, shape in inputs.items())
-    return tuple(map(_parse_input, parse_names(inputs)))
+    items = parse_names(inputs) if isinstance(inputs, str) else inputs
+    return tuple(x if isinstance(x, InputSpec) else _parse_input(_name_of(x)) for x in items)
 
 
 def _name_of(item: object) -> str:

@@ -7,7 +7,8 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from tfconv.config.settings import Settings
+from tfconv.config import Options
+from tfconv.config.keywords import takes_fields_of
 from tfconv.coverage import document, formats, page
 from tfconv.coverage.onnx_files import onnx_facts
 from tfconv.coverage.product import product_facts
@@ -38,16 +39,17 @@ class Report:
         return writers[format](document.outline(self.data))
 
 
-def report_coverage(source: Any = None, **options: Any) -> Report:
+@takes_fields_of(Options)
+def report_coverage(options: Options) -> Report:
     """Report on a source or an `.onnx` file, or without one on tfconv itself.
 
     It takes `convert_graph`'s arguments. `opset` and `target` are what the model must meet.
     """
-    settings = Settings(**options)
+    source = options.source
     if source is None:
-        facts = product_facts(settings)
+        facts = product_facts(options)
     elif isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".onnx"):
-        facts = onnx_facts(source, settings)
+        facts = onnx_facts(source, options)
     else:
-        facts = source_facts(source, settings)
+        facts = source_facts(source, options)
     return Report({"version": _REPORT_VERSION, **facts})

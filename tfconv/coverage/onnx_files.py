@@ -10,7 +10,7 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
-from tfconv.config.settings import Settings
+from tfconv.config import Options
 from tfconv.coverage.facts import declared_facts, verdict_facts
 from tfconv.coverage.product import profiles_for
 from tfconv.errors import Problem, ReadError
@@ -18,7 +18,7 @@ from tfconv.target import Target
 from tfconv.target.inspection import check_model
 
 
-def onnx_facts(path: Any, settings: Settings) -> dict[str, Any]:
+def onnx_facts(path: Any, options: Options) -> dict[str, Any]:
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
     except (OSError, DecodeError) as error:
@@ -36,7 +36,7 @@ def onnx_facts(path: Any, settings: Settings) -> dict[str, Any]:
 
     weights = {tensor.name for tensor in model.graph.initializer}
     counts = Counter(node.op_type for node in _nodes(model.graph))
-    is_asked = settings.opset is not None or settings.target is not None
+    is_asked = options.opset is not None or options.target is not None
     return {
         "kind": "onnx",
         "name": Path(path).stem,
@@ -44,8 +44,8 @@ def onnx_facts(path: Any, settings: Settings) -> dict[str, Any]:
         "inputs": [declared_facts(x) for x in model.graph.input if x.name not in weights],
         "outputs": [declared_facts(y) for y in model.graph.output],
         "ops": [{"op": op, "count": count} for op, count in sorted(counts.items())],
-        "targets": [verdict(n) for n, p in profiles_for(settings).items() if p.format == "onnx"],
-        "required": verdict(settings.target, settings.opset) if is_asked else None,
+        "targets": [verdict(n) for n, p in profiles_for(options).items() if p.format == "onnx"],
+        "required": verdict(options.target, options.opset) if is_asked else None,
     }
 
 

@@ -6,7 +6,7 @@ import csv
 from pathlib import Path
 from typing import Any
 
-from tfconv.config.settings import Settings
+from tfconv.config import Options
 from tfconv.handlers.registry import ABSORBED, HANDLERS, rows_of, table
 from tfconv.ir.schemas import schema_at
 from tfconv.legalizer.rewritable import rewritable_ops
@@ -16,9 +16,9 @@ _SECTIONS = {"opsets": "tensorflow", "tflite": "tflite"}
 CUSTOM_KERNEL = "TFLite_Detection_PostProcess"
 
 
-def product_facts(settings: Settings) -> dict[str, Any]:
+def product_facts(options: Options) -> dict[str, Any]:
     opsets = Target().opsets
-    newest = Target(settings.opset).opset if isinstance(settings.opset, int) else opsets[-1]
+    newest = Target(options.opset).opset if isinstance(options.opset, int) else opsets[-1]
     ops = [
         op_facts(op) | {"format": kind}
         for section, kind in _SECTIONS.items()
@@ -33,7 +33,7 @@ def product_facts(settings: Settings) -> dict[str, Any]:
         }
         for opset in range(opsets[0], newest + 1)
     ]
-    profiles = profiles_for(settings)
+    profiles = profiles_for(options)
     return {
         "kind": "product",
         "totals": totals,
@@ -43,13 +43,13 @@ def product_facts(settings: Settings) -> dict[str, Any]:
     }
 
 
-def profiles_for(settings: Settings) -> dict[str, Profile]:
+def profiles_for(options: Options) -> dict[str, Profile]:
     """The built-in profiles and the user's own, by what loads them."""
     profiles = {name: load_profile(name) for name in built_in_profiles()}
-    if settings.target is not None:
-        own = load_profile(str(settings.target))
+    if options.target is not None:
+        own = load_profile(str(options.target))
         if own not in profiles.values():
-            profiles[str(settings.target)] = own
+            profiles[str(options.target)] = own
     return profiles
 
 

@@ -8,30 +8,29 @@ from dataclasses import replace
 from typing import Any
 
 from tfconv import readers
-from tfconv.config.settings import Settings
+from tfconv.config import Options
 from tfconv.coverage.facts import declared_facts, problem_facts, tensor_facts, verdict_facts
 from tfconv.coverage.product import CUSTOM_KERNEL, op_facts, profiles_for
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
 from tfconv.pipeline.boundary import plan_boundary
 from tfconv.pipeline.build import build, build_or_advise
-from tfconv.pipeline.run import collector_paused, first_target, read_source
-from tfconv.readers.model import Location
+from tfconv.pipeline.run import first_target, read_source
+from tfconv.readers.model import Location, Runner
 from tfconv.readers.tflite import count_operators
 from tfconv.target import Profile, Target, load_profile
 
 
-def source_facts(source: Any, settings: Settings) -> dict[str, Any]:
-    with collector_paused():
-        return _Survey(readers.locate(source), settings).facts()
+def source_facts(source: Any, options: Options) -> dict[str, Any]:
+    return _Survey(readers.locate(source), options).facts()
 
 
 class _Survey:
-    def __init__(self, location: Location, settings: Settings) -> None:
+    def __init__(self, location: Location, options: Options) -> None:
         self.location = location
-        self.settings = settings
-        self.model = read_source(location, settings)
-        self.boundary = plan_boundary(self.model, settings)
-        self.is_tflite = location.format in ("tflite", "circle")
+        self.options = options
+        self.model = read_source(location, options)
+        self.boundary = plan_boundary(self.model, options)
+        self.is_tflite = location.format.runner is Runner.LITERT
         if self.is_tflite and location.path:
             self.ops = count_operators(location.path)
         else:
@@ -42,7 +41,7 @@ class _Survey:
         facts: dict[str, Any] = {
             "kind": "source",
             "name": self.location.name,
-            "format": self.location.format,
+            "format": self.location.format.name,
             "signatures": list(self.model.signatures),
             "signature": self.model.original.signature,
             "inputs": [tensor_facts(x.name, x.dtype, x.shape) for x in graph.inputs],
@@ -56,19 +55,17 @@ class _Survey:
         facts |= self._lowest_opset()
         facts["targets"] = [
             self._verdict(name, None)
-            for name, profile in profiles_for(self.settings).items()
+            for name, profile in profiles_for(self.options).items()
             if profile.format == "onnx" or self.is_tflite
         ]
-        opset, target = self.settings.opset, self.settings.target
+        opset, target = self.options.opset, self.options.target
         is_asked = opset is not None or target is not None
         return facts | {"required": self._verdict(target, opset) if is_asked else None}
 
     def _lowest_opset(self) -> dict[str, Any]:
-        settings = replace(self.settings, opset="auto", target=None)
+        options = replace(self.options, opset="auto", target=None)
         try:
-            model = build_or_advise(
-                self.model, first_target(settings), self.boundary, settings
-            ).model
+            model = build_or_advise(self.model, first_target(options), self.boundary, options).model
         except UnsupportedModelError as refusal:
             return {
                 "lowest_opset": None,
@@ -78,7 +75,7 @@ class _Survey:
         forcing: Sequence[Problem] = ()
         try:
             if model.opset > 1:
-                build(self.model, Target(model.opset - 1), self.boundary, settings)
+                build(self.model, Target(model.opset - 1), self.boundary, options)
         except UnsupportedModelError as refusal:
             forcing = refusal.problems
         return {
@@ -92,10 +89,10 @@ class _Survey:
         profile = load_profile(name)
         if profile.format != "onnx":
             return self._kernel_verdict(profile)
-        settings = replace(self.settings, opset=opset, target=name)
-        target = first_target(settings)
+        options = replace(self.options, opset=opset, target=name)
+        target = first_target(options)
         try:
-            built = build_or_advise(self.model, target, self.boundary, settings)
+            built = build_or_advise(self.model, target, self.boundary, options)
         except UnsupportedModelError as refusal:
             verdict = verdict_facts(profile, target.opset, refusal.problems)
             return verdict | {"works_at": refusal.opset, "cut": list(refusal.cut)}

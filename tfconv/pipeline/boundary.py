@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from tfconv.config.names import parse_names
-from tfconv.config.requests import Boundary
-from tfconv.config.settings import Names, Settings
+from tfconv.config import Boundary, Options
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
 from tfconv.ir import Builder, Context, Graph, Origin, Shape, Value, dims, replace
 from tfconv.ir.idioms import GIVE_SHAPES, move_axis
 from tfconv.readers.model import SourceModel
 
 
-def plan_boundary(model: SourceModel, settings: Settings) -> Boundary:
+def plan_boundary(model: SourceModel, options: Options) -> Boundary:
     inputs = [value.name for value in model.graph.inputs]
-    new_inputs = _renaming(inputs, settings.rename_inputs, "input")
-    new_outputs = _renaming(model.output_names, settings.rename_outputs, "output")
+    new_inputs = _renaming(inputs, options.rename_inputs, "input")
+    new_outputs = _renaming(model.output_names, options.rename_outputs, "output")
     taken = {new_inputs.get(v.name, v.name): v for v in model.graph.inputs}
     for name, value in zip(model.output_names, model.graph.outputs, strict=True):
         wanted = free = new_outputs.get(name, name)
@@ -30,9 +28,9 @@ def plan_boundary(model: SourceModel, settings: Settings) -> Boundary:
     return Boundary(
         new_inputs,
         new_outputs,
-        _chosen(inputs, aliases | _inverted(new_inputs), settings.inputs_as_nchw, "input"),
+        _chosen(inputs, aliases | _inverted(new_inputs), options.inputs_as_nchw, "input"),
         _chosen(
-            model.output_names, aliases | _inverted(new_outputs), settings.outputs_as_nchw, "output"
+            model.output_names, aliases | _inverted(new_outputs), options.outputs_as_nchw, "output"
         ),
     )
 
@@ -113,25 +111,26 @@ def _image_shape(value: Value, name: str) -> Shape:
     return value.shape
 
 
-def _renaming(names: Sequence[str], new: Names | Mapping[str, str], kind: str) -> dict[str, str]:
+def _renaming(
+    names: Sequence[str], new: Sequence[str] | Mapping[str, str], kind: str
+) -> dict[str, str]:
     if isinstance(new, Mapping):
         renamed = {_resolve(name, names, {}, kind): to for name, to in new.items()}
     else:
-        listed = parse_names(new)
-        if listed and len(listed) != len(names):
+        if new and len(new) != len(names):
             raise UsageError(
-                f"give one new name for each of the {kind}s {list(names)}, not {len(listed)}"
+                f"give one new name for each of the {kind}s {list(names)}, not {len(new)}"
             )
-        renamed = dict(zip(names, listed, strict=False))
+        renamed = dict(zip(names, new, strict=False))
     if len({renamed.get(name, name) for name in names}) < len(names):
         raise UsageError(f"two {kind}s would have the same name")
     return renamed
 
 
 def _chosen(
-    names: Sequence[str], aliases: Mapping[str, str], wanted: Names, kind: str
+    names: Sequence[str], aliases: Mapping[str, str], wanted: Sequence[str], kind: str
 ) -> frozenset[str]:
-    return frozenset(_resolve(name, names, aliases, kind) for name in parse_names(wanted))
+    return frozenset(_resolve(name, names, aliases, kind) for name in wanted)
 
 
 def _resolve(wanted: str, names: Sequence[str], aliases: Mapping[str, str], kind: str) -> str:

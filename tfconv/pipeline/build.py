@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from tfconv.config.names import parse_names
-from tfconv.config.requests import Boundary
-from tfconv.config.settings import Settings
+from tfconv.config import Boundary, Options
 from tfconv.errors import Problem, UnsupportedModelError
 from tfconv.handlers.custom import ops_without_rows, own_handlers
 from tfconv.handlers.translate import below_their_rows, translate
@@ -33,15 +31,15 @@ class Built(NamedTuple):
     details: list[str]
 
 
-def build(source: SourceModel, target: Target, boundary: Boundary, settings: Settings) -> Built:
+def build(source: SourceModel, target: Target, boundary: Boundary, options: Options) -> Built:
     """One attempt, at the target's opset. `source` is left as it is."""
     context = Context(target)
-    domains = _custom_domains(source, settings)
+    domains = _custom_domains(source, options)
     require_input_ranks(source.graph.inputs)
-    own = own_handlers(settings.handlers, domains)
+    own = own_handlers(options.handlers, domains)
     graph = translate(source.graph, context, own)
     output_names = apply_boundary(graph, source.output_names, boundary, context)
-    if settings.optimize:
+    if options.optimize:
         optimize(graph, context)
     if not domains:
         require_output_ranks(graph.outputs)
@@ -54,8 +52,8 @@ def build(source: SourceModel, target: Target, boundary: Boundary, settings: Set
     if problems:
         raise UnsupportedModelError(_distinct(problems))
     assume_output_ranks(graph.outputs, context)
-    name = settings.name or source.original.location.name
-    model = OnnxModel(graph, output_names, name, target.opset, settings.extra_opsets)
+    name = options.name or source.original.location.name
+    model = OnnxModel(graph, output_names, name, target.opset, options.extra_opsets)
     model.check()
     notes = [_describe(text, list(origins)) for text, origins in context.notes.items()]
     present = {node.op for node in source.graph.walk()} if own else set()
@@ -66,14 +64,14 @@ def build(source: SourceModel, target: Target, boundary: Boundary, settings: Set
 
 
 def build_or_advise(
-    source: SourceModel, target: Target, boundary: Boundary, settings: Settings
+    source: SourceModel, target: Target, boundary: Boundary, options: Options
 ) -> Built:
     """Like `build`, but a refusal names the lowest opset that works, and "auto" takes it."""
 
     @cache
     def attempt(opset: int) -> Built | tuple[Problem, ...]:
         try:
-            return build(source, target.at(opset), boundary, settings)
+            return build(source, target.at(opset), boundary, options)
         except UnsupportedModelError as refusal:
             return refusal.problems
 
@@ -85,15 +83,15 @@ def build_or_advise(
         bounds = [problem.opset for problem in outcome]
         opset = max(opset + 1, *(bound or target.opsets.stop for bound in bounds))
         if opset not in target.opsets:  # What is left now is what no opset cures.
-            problems = _distinct(outcome if settings.opset == "auto" else (*outcome, *first))
+            problems = _distinct(outcome if options.opset == "auto" else (*outcome, *first))
             cut = (
-                cut_before(source.graph, outcome) if settings.target and _are_nodes(outcome) else ()
+                cut_before(source.graph, outcome) if options.target and _are_nodes(outcome) else ()
             )
             raise UnsupportedModelError(problems, cut=cut)
         outcome = attempt(opset)
     while isinstance(lower := attempt(opset - 1), Built):  # A problem's opset is an estimate.
         opset, outcome = opset - 1, lower
-    if settings.opset == "auto":
+    if options.opset == "auto":
         return outcome
     raise UnsupportedModelError(_distinct(first), opset)
 
@@ -111,11 +109,9 @@ def _distinct(problems: Sequence[Problem]) -> list[Problem]:
     return list(by_node.values())
 
 
-def _custom_domains(source: SourceModel, settings: Settings) -> dict[str, str]:
-    kept = dict.fromkeys(ops_without_rows(source.graph) if settings.keep_unsupported else (), "")
-    if isinstance(settings.custom_ops, Mapping):
-        return {**kept, **settings.custom_ops}
-    return kept | dict(entry.partition(":")[::2] for entry in parse_names(settings.custom_ops))
+def _custom_domains(source: SourceModel, options: Options) -> dict[str, str]:
+    kept = dict.fromkeys(ops_without_rows(source.graph) if options.keep_unsupported else (), "")
+    return {**kept, **(options.custom_ops or {})}
 
 
 def _describe(note: str, origins: list[Origin]) -> str:

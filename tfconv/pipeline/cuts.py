@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tfconv import readers
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import Problem, ReadError, UnsupportedModelError
 from tfconv.handlers.translate import translate
 from tfconv.ir import Context, Graph, Node, Value
@@ -37,7 +37,7 @@ def _holds_any(node: Node, origins: set[tuple[str, str]]) -> bool:
     return any(each.origin in origins for each in (node, *node.inner_nodes()))
 
 
-def infer_shapes_at_cuts(model: SourceModel, options: ReadOptions) -> None:
+def infer_shapes_at_cuts(model: SourceModel, options: Options) -> None:
     """Give the inputs that lack a shape the one that the part cut off would have given them."""
     unshaped = [x for x in model.graph.inputs if x.shape is None] if options.inputs else []
     original = model.original

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from tfconv.errors import ReadError, UsageError
-from tfconv.readers import Original
+from tfconv.readers import Original, Runner
 from tfconv.readers.keras.tracing import as_read_error
 
 
 def frozen_graph(original: Original) -> bytes:
-    kind, path = original.location.format, original.location.path
-    if kind in ("tflite", "circle") or path is None:
+    runner, path = original.location.format.runner, original.location.path
+    if runner is Runner.LITERT or path is None:
         raise UsageError("--output-frozen-graph needs a TensorFlow model")
-    if kind == "graphdef":
+    if runner is Runner.GRAPH_DEF:
         return path.read_bytes()
     if original.hazard:
         raise ReadError(f"freezing the model means running it, and {original.hazard}")
@@ -24,7 +24,7 @@ def frozen_graph(original: Original) -> bytes:
         as_read_error("TensorFlow cannot freeze the model"),
         v1.Session(graph=tf.Graph()) as session,
     ):
-        if kind == "checkpoint":
+        if runner is Runner.META_GRAPH:
             saver = v1.train.import_meta_graph(str(path), clear_devices=True)
             saver.restore(session, str(path.with_suffix("")))
         else:

@@ -19,8 +19,8 @@ class Conversion:
     """A converted model. Its weights stay in the source's files until they are asked for."""
 
     def __init__(self, source: SourceModel, built: Built, verification: Verification) -> None:
-        self._source = source
-        self._built = built
+        self.original, self.onnx_model, self.details = source.original, built.model, built.details
+        self._keep_alive = source.keep_alive
         self.verification = verification
         self.opset = built.model.opset
         self.input_names = [value.name for value in built.model.inputs]
@@ -30,7 +30,7 @@ class Conversion:
     @cached_property
     def model(self) -> onnx.ModelProto:
         """Above 2 GB its weights are references to the `.data` file that `save` writes."""
-        model = self._built.model
+        model = self.onnx_model
         if model.needs_external_data:
             return model.with_external_data(f"{model.skeleton.graph.name}.onnx.data")
         serialized = bytearray()
@@ -43,8 +43,8 @@ class Conversion:
 
         Above 2 GB, or with `external_data`, the weights go to `path` + ".data".
         """
-        refuse_to_overwrite(Path(path), self._source.original.location.path)
-        model = self._built.model
+        refuse_to_overwrite(Path(path), self.original.location.path)
+        model = self.onnx_model
         if "model" in vars(self):  # The caller may have changed it.
             model = model.edited(self.model)
         return writer.save(model, Path(path), external_data=external_data)

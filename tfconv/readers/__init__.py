@@ -2,27 +2,14 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.readers.locating import locate
-from tfconv.readers.model import Location, Original, SourceModel
+from tfconv.readers.model import Location, Original, Runner, SourceModel
 
-__all__ = ["Location", "Original", "SourceModel", "locate", "read"]
-
-# Each of these has a `read`, and is imported only for its own format.
-_MODULES = {
-    "graphdef": "tensorflow.graphdef",
-    "saved_model": "tensorflow.saved_model",
-    "checkpoint": "tensorflow.checkpoint",
-    "keras": "keras.keras_models",
-    "function": "keras.functions",
-    "tflite": "tflite",
-    "circle": "tflite",
-}
+__all__ = ["Location", "Original", "Runner", "SourceModel", "locate", "read"]
 
 
-def read(location: Location, options: ReadOptions) -> SourceModel:
-    model = import_module(f"{__name__}.{_MODULES[location.format]}").read(location, options)
+def read(location: Location, options: Options) -> SourceModel:
+    model = location.format.read(location, options)
     model.notes[:0] = location.notes
     return model

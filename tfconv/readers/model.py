@@ -1,26 +1,75 @@
-"""What every reader returns."""
+"""The types that all readers share: a format, a located source, and a source that was read."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from tfconv.config import Options
 from tfconv.ir import Graph
+
+
+class Runner(Enum):
+    """How verification runs a source: in LiteRT, or in TensorFlow from this protobuf message."""
+
+    LITERT = "LiteRT"
+    SAVED_MODEL = "SavedModel"
+    META_GRAPH = "MetaGraphDef"
+    GRAPH_DEF = "GraphDef"
+
+
+class Match(NamedTuple):
+    """What a format recognized. The fields are those of `Location`."""
+
+    path: Path | None = None
+    name: str = ""
+    live: Any = None
+    notes: tuple[str, ...] = ()
+
+
+def _no_match(source: Any) -> None:
+    return None
+
+
+def _any_file(file: Path) -> Match:
+    return Match(file, file.stem)
+
+
+@dataclass(frozen=True)
+class Format:
+    """An entry of the registry in `formats.py`."""
+
+    name: str
+    read: Callable[[Location, Options], SourceModel]
+    """It may unpack or restate the source, and pass that on to another format's reader."""
+    runner: Runner
+    magic: bytes = b""
+    """A regular expression for the start of the model's main file."""
+    suffixes: tuple[str, ...] = ()
+    needs_magic: bool = True
+    """Whether a file with one of `suffixes` and without `magic` is damaged."""
+    find_file: Callable[[Path], Match | None] = _no_match
+    """The main file, for a path that is a model's folder, its prefix or another of its files."""
+    match_file: Callable[[Path], Match | None] = _any_file
+    """Looks closer at a main file. None leaves it to the next format, as among zip archives."""
+    match_object: Callable[[Any], Match | None] = _no_match
+    missing_variable_remedy: str = "save the model with that variable"
 
 
 @dataclass(frozen=True)
 class Location:
     """A source whose format is known and which is not yet parsed."""
 
-    format: str
-    """saved_model, graphdef, checkpoint, keras, function, tflite or circle."""
+    format: Format
     path: Path | None
     """The SavedModel's folder, the checkpoint's `.meta`, or the file. None for a Python object."""
     name: str
     """What to call the model, and by default its file."""
     live: Any = None
-    """The Python object, if the source is one. A tf.Graph is held as its GraphDef."""
+    """The Python object, if the source is one. A GraphDef or a tf.Graph is held serialized."""
     notes: tuple[str, ...] = ()
     """Which model was chosen, where a folder holds several."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.ir import Graph
 from tfconv.ir.rewrite import substitute
 from tfconv.readers.model import SourceModel
@@ -28,7 +28,7 @@ from tfconv.rewriters.state import resolve_state
 _CONTROL_FLOW = {*LOOPS, *BRANCHES, *LIST_MAKERS, *SWITCHES, "TensorArrayV3"}
 
 
-def rewrite_source(model: SourceModel, options: ReadOptions) -> None:
+def rewrite_source(model: SourceModel, options: Options) -> None:
     """Rewrite in place. A pass with nothing to work on is skipped, since each walk takes time."""
     graph = model.graph
     ops = {node.op for node in all_nodes(graph)}

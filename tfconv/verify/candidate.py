@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfconv.config.requests import Boundary
+from tfconv.config import Boundary
 from tfconv.ir import Array
 from tfconv.readers.model import SourceModel
 from tfconv.readers.names import quoted

@@ -9,7 +9,7 @@ from pathlib import Path
 import onnx
 from google.protobuf.message import DecodeError
 
-from tfconv.config.requests import Boundary
+from tfconv.config import Boundary
 from tfconv.errors import MismatchError, ReadError
 from tfconv.ir import Dim
 from tfconv.readers import SourceModel

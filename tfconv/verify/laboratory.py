@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple, TypeAlias
 
-from tfconv.config.requests import Boundary
+from tfconv.config import Boundary
 from tfconv.errors import ConversionError
 from tfconv.ir import Array, Graph, Node, Value
 from tfconv.readers.model import SourceModel

@@ -23,8 +23,6 @@ class TensorFlowSource(Source):
         where = model.original.location
         if where.path:
             where = replace(where, path=where.path.absolute(), live=None)
-        else:
-            where = replace(where, live=where.live.SerializeToString())
         libraries = [Path(path).absolute() for path in op_libraries]
         worker.send(SLOT, TensorFlowModel, replace(model.original, location=where), libraries)
 

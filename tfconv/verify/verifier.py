@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tfconv.config.requests import Boundary, VerifyOptions
+from tfconv.config import Boundary, Options
 from tfconv.ir import DType
-from tfconv.readers.model import Location, SourceModel
+from tfconv.readers.model import Location, Runner, SourceModel
 from tfconv.verify.candidate import Candidate, Fault
 from tfconv.verify.comparing import Tolerance
 from tfconv.verify.divergence import IllConditioned, first_divergence
@@ -40,16 +40,18 @@ _PATIENCE_S = 60
 class Verifier:
     """Entering starts the runtimes, so that they load during the conversion. Leaving ends them."""
 
-    def __init__(self, location: Location, options: VerifyOptions) -> None:
+    def __init__(self, location: Location, options: Options) -> None:
         self._location, self._options = location, options
-        self._is_lite = location.format in ("tflite", "circle")
-        self._arrays = None if options.data is None else load_arrays(options.data)
-        self._tolerance = Tolerance(options.rtol, options.atol, skips_nan=options.data is None)
+        self._is_lite = location.format.runner is Runner.LITERT
+        self._arrays = None if options.verify_data is None else load_arrays(options.verify_data)
+        self._tolerance = Tolerance(
+            options.rtol, options.atol, skips_nan=options.verify_data is None
+        )
 
     def __enter__(self) -> Verifier:
         # A GraphDef may name a vocabulary that lies beside it.
         path = self._location.path
-        folder = path.parent if path and self._location.format != "saved_model" else None
+        folder = path.parent if path and path.is_file() else None
         with ExitStack() as stack:
             with uninterrupted():
                 self._source_worker = Worker("LiteRT" if self._is_lite else "TensorFlow", folder)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import UsageError
 from tfconv.readers.keras import tracing
 from tfconv.readers.model import Location, SourceModel
 
 
-def read(location: Location, options: ReadOptions) -> SourceModel:
+def read(location: Location, options: Options) -> SourceModel:
     with tracing.as_read_error("TensorFlow cannot trace the function"):
         function = _flattened(_concrete(location.live, options.input_signature))
     return tracing.read_function(function, location.name, options)

@@ -12,7 +12,7 @@ from typing import Any
 
 import h5py
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.readers.keras.tracing import as_read_error
 
@@ -26,7 +26,7 @@ _PURE_CALL = re.compile(
 )
 
 
-def inspect(path: Path, options: ReadOptions) -> int:
+def inspect(path: Path, options: Options) -> int:
     """Returns the major version of the Keras that wrote the file."""
     with as_read_error(f"cannot read {path}", "copy or export it again"):
         version, config = (_archive if zipfile.is_zipfile(path) else _hdf5)(path)

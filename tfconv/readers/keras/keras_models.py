@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError, UsageError
 from tfconv.readers.keras import keras_files, tracing
 from tfconv.readers.model import Location, SourceModel
@@ -16,13 +16,13 @@ _FOR_KERAS_2 = "this is a Keras 2 file, so install tf_keras: pip install 'tfconv
 _FOR_CUSTOM_LAYERS = "if it has custom layers, load it in Python and pass it to convert_graph()"
 
 
-def read(location: Location, options: ReadOptions) -> SourceModel:
+def read(location: Location, options: Options) -> SourceModel:
     keras_model = _load(location.path, options) if location.path else location.live
     function = _flattened(keras_model, options.input_signature)
     return tracing.read_function(function, location.name, options)
 
 
-def _load(path: Path, options: ReadOptions) -> Any:
+def _load(path: Path, options: Options) -> Any:
     is_keras_2 = keras_files.inspect(path, options) == 2
     package = "tf_keras" if is_keras_2 and find_spec("tf_keras") else "keras"
     remedy = _FOR_KERAS_2 if is_keras_2 and package == "keras" else _FOR_CUSTOM_LAYERS

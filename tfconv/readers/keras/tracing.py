@@ -14,8 +14,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ConversionError, ReadError
+from tfconv.readers.formats import SAVED_MODEL
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.names import result_name
 from tfconv.readers.tensorflow import saved_model
@@ -37,7 +38,7 @@ class _Scratch:
         weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
-def read_function(function: FlatFunction, name: str, options: ReadOptions) -> SourceModel:
+def read_function(function: FlatFunction, name: str, options: Options) -> SourceModel:
     # TensorFlow takes only Python's identifiers as the keys of a signature's inputs.
     keys = {spec.name: f"input_{index}" for index, spec in enumerate(function.specs)}
     for asked in options.inputs or ():
@@ -53,8 +54,8 @@ def read_function(function: FlatFunction, name: str, options: ReadOptions) -> So
         spec._replace(name=keys.get(spec.name, keys.get(spec.name.removesuffix(":0"), spec.name)))
         for spec in options.inputs
     )
-    ends = ReadOptions(inputs=inputs, outputs=options.outputs or output_names)
-    model = saved_model.read(Location("saved_model", Path(folder.path), name), ends)
+    ends = Options(inputs=inputs, outputs=options.outputs or output_names)
+    model = saved_model.read(Location(SAVED_MODEL, Path(folder.path), name), ends)
     names = {key: name for name, key in keys.items()}
     for value in model.graph.inputs:
         value.name = names.get(value.name, value.name)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.readers.folder import Folder
 from tfconv.readers.model import Location, Original, SourceModel
@@ -19,7 +19,7 @@ from tfconv.readers.tensorflow.resources.bundle import Bundle
 from tfconv.readers.tensorflow.resources.contents import Resources, table_initializers
 
 
-def read(location: Location, options: ReadOptions) -> SourceModel:
+def read(location: Location, options: Options) -> SourceModel:
     path = location.path
     assert path
     meta_graph, storage = wire.load("MetaGraphDef", File(path))

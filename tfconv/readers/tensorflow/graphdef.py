@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.readers.folder import Folder
 from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.storage import File, Memory
@@ -14,8 +14,8 @@ from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.resources.contents import Resources, table_initializers
 
 
-def read(location: Location, options: ReadOptions) -> SourceModel:
-    storage = File(location.path) if location.path else Memory(location.live.SerializeToString())
+def read(location: Location, options: Options) -> SourceModel:
+    storage = File(location.path) if location.path else Memory(location.live)
     program = Program(*wire.load("GraphDef", storage))
     ends = named_ends(program, options)
     graph, nodes, feeds, fetches, notes = assemble(program, ends, options)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.readers.folder import Folder
-from tfconv.readers.locating import graph_file
 from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.names import not_found
 from tfconv.readers.storage import File
+from tfconv.readers.tensorflow.detection import SAVED_MODEL_FILES, graph_file
 from tfconv.readers.tensorflow.graphs import meta_graphs, wire
 from tfconv.readers.tensorflow.graphs.assembly import assemble
 from tfconv.readers.tensorflow.graphs.ends import named_ends
@@ -30,11 +30,11 @@ from tfconv.readers.tensorflow.resources.contents import Resources, table_initia
 _VARIABLES = "variables/variables"
 
 
-def read(location: Location, options: ReadOptions) -> SourceModel:
+def read(location: Location, options: Options) -> SourceModel:
     assert location.path
-    path = graph_file(location.path)
+    path = graph_file(location.path) or location.path / SAVED_MODEL_FILES[0]
     saved_model, storage = wire.load("SavedModel", File(path))
-    meta_graph = _choose_meta_graph(saved_model.meta_graphs, options.tags)
+    meta_graph = _choose_meta_graph(saved_model.meta_graphs, options.tag)
     program = Program(meta_graph.graph_def, storage, meta_graph.meta_info_def.stripped_op_list.op)
     folder = Folder(path, options.allow_outside_files)
     has_variables = os.path.lexists(location.path / f"{_VARIABLES}.index")

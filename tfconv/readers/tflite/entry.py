@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.config.requests import InputSpec, ReadOptions
+from tfconv.config import InputSpec, Options
 from tfconv.errors import ReadError
 from tfconv.ir import Graph
 from tfconv.ir.dims import shape_from
@@ -16,7 +16,7 @@ from tfconv.readers.tflite.scope import Scope
 from tfconv.readers.tflite.tensors import TensorInfo
 
 
-def read(location: Location, options: ReadOptions) -> SourceModel:
+def read(location: Location, options: Options) -> SourceModel:
     assert location.path is not None
     file = ModelFile(location.path)
     signature = file.signature(options.signature)

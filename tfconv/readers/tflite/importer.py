@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Graph, Node, Origin, Value
 from tfconv.ir.dims import unknown_shape
@@ -22,7 +22,7 @@ from tfconv.readers.tflite.tensors import TensorInfo, tensors_of
 
 
 class Importer:
-    def __init__(self, file: ModelFile, options: ReadOptions) -> None:
+    def __init__(self, file: ModelFile, options: Options) -> None:
         self._file = file
         self._options = options
         self._state = State(options.expose_state)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.ir import DType
 from tfconv.readers.model import SourceModel
 from tfconv.readers.tensorflow.graphs import op_kinds
@@ -13,7 +13,7 @@ from tfconv.rewriters.state.variables import resolve_variables
 _PASS_HANDLES_ON = frozenset({"Identity", "IdentityN", *op_kinds.BODY_ATTRIBUTES})
 
 
-def resolve_state(model: SourceModel, options: ReadOptions) -> None:
+def resolve_state(model: SourceModel, options: Options) -> None:
     """Needs functional control flow, and the control edges, which it leaves for dropping."""
     nodes = model.graph.walk()
     passing = (node for node in nodes if node.op in _PASS_HANDLES_ON)

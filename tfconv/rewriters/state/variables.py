@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Graph, Node, Value
 from tfconv.ir.dims import shape_from
@@ -23,14 +23,8 @@ State = dict[str, Value]
 
 _NEEDS_NO_VALUE = ("AssignVariableOp", "DisableCopyOnRead", "VarIsInitializedOp")
 
-_REMEDIES = {
-    "graphdef": "the GraphDef is not frozen; freeze it with convert_variables_to_constants, "
-    "or pass its SavedModel or checkpoint",
-    "saved_model": "the SavedModel's variables folder is missing or lacks it; copy the whole model",
-}
 
-
-def resolve_variables(model: SourceModel, nodes: Sequence[Node], options: ReadOptions) -> None:
+def resolve_variables(model: SourceModel, nodes: Sequence[Node], options: Options) -> None:
     """`nodes` are all of the model's graph, whose handles are local."""
     handles = {node.attrs["shared_name"]: node for node in nodes if node.op == "VarHandleOp"}
     if not handles:
@@ -40,8 +34,7 @@ def resolve_variables(model: SourceModel, nodes: Sequence[Node], options: ReadOp
     lasting = sorted(name for name in _written(nodes) if name in saved)
     if options.expose_state:
         state.update((name, _state_input(model, handles[name])) for name in lasting)
-    remedy = _REMEDIES.get(model.original.location.format, "save the model with that variable")
-    _Threader(remedy).thread(model.graph, state)
+    _Threader(model.original.location.format.missing_variable_remedy).thread(model.graph, state)
     if options.expose_state:
         rewire(model.graph.sink, [*model.graph.outputs, *(state[name] for name in lasting)])
     elif lasting:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tfconv.config.requests import Boundary
+from tfconv.config import Boundary
 from tfconv.errors import UsageError
 from tfconv.ir import Array, DType, Value
 from tfconv.ir.graph import describe_shape

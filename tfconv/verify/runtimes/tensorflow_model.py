@@ -11,9 +11,9 @@ import numpy as np
 
 from tfconv.ir import Array
 from tfconv.ir.tensor import strings
-from tfconv.readers.locating import SAVED_MODEL_FILES
-from tfconv.readers.model import Original
+from tfconv.readers.model import Original, Runner
 from tfconv.readers.storage import Memory
+from tfconv.readers.tensorflow.detection import SAVED_MODEL_FILES
 from tfconv.readers.tensorflow.graphs import op_kinds, protos, wire
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
@@ -21,8 +21,6 @@ from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes import exposing
 from tfconv.verify.runtimes.objects import ObjectSession
 from tfconv.verify.runtimes.sessions import Session, new_session
-
-_MESSAGES = {"saved_model": "SavedModel", "checkpoint": "MetaGraphDef", "graphdef": "GraphDef"}
 
 # The restore op of a tf.Module that holds Keras 3 layers fills copies of their variables.
 _SIGN_OF_A_BROKEN_RESTORE = "Could not find variable"
@@ -34,14 +32,14 @@ def warm_up() -> None:
 
 
 class TensorFlowModel:
-    """The location's path is absolute, and a live GraphDef is serialized."""
+    """The location's path is absolute."""
 
     def __init__(self, original: Original, op_libraries: Sequence[Path]) -> None:
         self._original, self._op_libraries = original, op_libraries
-        self._format, self._path = original.location.format, original.location.path or Path()
+        self._runner, self._path = original.location.format.runner, original.location.path or Path()
         self._data = original.location.live or self._read()
         message, graph_def = self._parse()
-        self._saver = message.saver_def if self._format == "checkpoint" else None
+        self._saver = message.saver_def if self._runner is Runner.META_GRAPH else None
         self._program = Program(graph_def, Memory(b""))
         roots = [self._program.path_to(tensor)[:1] for tensor in original.fetches.values()]
         is_hidden = bool(self._hidden([*original.feeds.values(), *original.fetches.values()]))
@@ -101,7 +99,7 @@ class TensorFlowModel:
         return session
 
     def _load(self, session: Session, data: bytes) -> None:
-        if self._format == "graphdef":
+        if self._runner is Runner.GRAPH_DEF:
             session.load_graph(data)
         elif self._saver is not None:
             session.load_graph(protos.parse("MetaGraphDef", data).graph_def.SerializeToString())
@@ -124,12 +122,12 @@ class TensorFlowModel:
         files = [self._path / name for name in SAVED_MODEL_FILES]
         data = next(filter(Path.exists, files), self._path).read_bytes()
         is_text = wire.is_text(data[:4096])
-        return protos.binary_from_text(_MESSAGES[self._format], data) if is_text else data
+        return protos.binary_from_text(self._runner.value, data) if is_text else data
 
     def _parse(self) -> tuple[Message, Message]:
         """The file's message, and the GraphDef within it."""
-        message = protos.parse(_MESSAGES[self._format], self._data)
-        if self._format != "saved_model":
+        message = protos.parse(self._runner.value, self._data)
+        if self._runner is not Runner.SAVED_MODEL:
             return message, getattr(message, "graph_def", message)
         tags = set(self._original.tags)
         chosen = next(g for g in message.meta_graphs if set(g.meta_info_def.tags) == tags)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError, UsageError
 from tfconv.ir import Graph, Node, Value
 from tfconv.ir.dims import shape_from
@@ -28,7 +28,7 @@ class Assembly(NamedTuple):
     notes: list[str]
 
 
-def assemble(program: Program, ends: Ends, options: ReadOptions) -> Assembly:
+def assemble(program: Program, ends: Ends, options: Options) -> Assembly:
     found: list[Value] = []
     notes: list[str] = []
 
@@ -129,9 +129,7 @@ def _needed(graph: Graph) -> set[Node]:
     return needed
 
 
-def _with_defaults_settled(
-    program: Program, inputs: list[Input], options: ReadOptions
-) -> list[Input]:
+def _with_defaults_settled(program: Program, inputs: list[Input], options: Options) -> list[Input]:
     """Apply --use-default and --ignore-default, and reject a tensor that is named twice."""
     tensors = {spec.name: spec.tensor for spec in inputs}
     defaulted, fed = (

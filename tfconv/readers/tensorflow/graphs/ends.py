@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import DType
 from tfconv.readers.names import split_tensor_name, tensor_name
@@ -42,7 +42,7 @@ class Ends(NamedTuple):
     """What a signature's function calls each of the signature's tensors."""
 
 
-def named_ends(program: Program, options: ReadOptions) -> Ends:
+def named_ends(program: Program, options: Options) -> Ends:
     """The ends of a graph that has no signature."""
     inputs = [Input(tensor_name(n), tensor_name(n), shape) for n, shape in options.inputs or ()]
     outputs = [tensor_name(name) for name in options.outputs or infer_outputs(program)]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tfconv.config.requests import ReadOptions
+from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.readers.names import not_found, quoted, split_tensor_name, tensor_name
 from tfconv.readers.tensorflow.graphs import op_kinds
@@ -25,7 +25,7 @@ def public_signatures(meta_graph: Message) -> tuple[str, ...]:
     return tuple(sorted(key for key in meta_graph.signature_def if not key.startswith("__")))
 
 
-def choose_signature(known: tuple[str, ...], options: ReadOptions) -> str | None:
+def choose_signature(known: tuple[str, ...], options: Options) -> str | None:
     """None if the user's tensor names must do instead."""
     if options.signature is not None:
         if options.signature not in known:
@@ -45,7 +45,7 @@ def choose_signature(known: tuple[str, ...], options: ReadOptions) -> str | None
     )
 
 
-def signature_ends(program: Program, signature: Message, options: ReadOptions) -> Ends:
+def signature_ends(program: Program, signature: Message, options: Options) -> Ends:
     inputs, outputs = _by_key(signature.inputs), _by_key(signature.outputs)
     graph_names = _graph_names(program, inputs, outputs)
     shown = graph_names if options.use_graph_names else {}

@@ -1,0 +1,107 @@
+"""Every option of a conversion.
+
+To add one, add a field here. It is then a keyword of `convert_graph` and `report_coverage`, and
+reaches every stage. A flag in `cli/` whose `dest` is the field's name sets it.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from tfconv.config.keywords import Parsed
+from tfconv.config.names import InputSpec, Names, parse_inputs, parse_names
+from tfconv.errors import UsageError
+
+AnyPath: TypeAlias = str | os.PathLike[str]
+ByName: TypeAlias = Mapping[str, Any]
+NameList: TypeAlias = tuple[str, ...]
+NameMap: TypeAlias = Mapping[str, str]
+
+
+def _renaming(names: Names | NameMap) -> NameList | NameMap:
+    return names if isinstance(names, Mapping) else parse_names(names)
+
+
+def _tags(tags: Names) -> NameList:
+    return parse_names(tags or ())
+
+
+def _domains(ops: Names | NameMap) -> NameMap:
+    """`Op:domain,...` as a dict."""
+    return (
+        ops if isinstance(ops, Mapping) else dict(x.partition(":")[::2] for x in parse_names(ops))
+    )
+
+
+def _data(data: AnyPath | ByName) -> Path | ByName:
+    return Path(data) if isinstance(data, str | os.PathLike) else data
+
+
+def _paths(paths: Iterable[AnyPath]) -> tuple[Path, ...]:
+    return tuple(map(Path, paths))
+
+
+@dataclass(frozen=True)
+class Options:
+    """A source and what to do with it. docs/library.md describes each field."""
+
+    source: Any = None
+    _: KW_ONLY
+
+    # The result.
+    opset: int | str | None = None
+    target: Parsed[AnyPath | None, str | None] = Parsed(os.fspath, None)
+    optimize: bool = True
+    name: str | None = None
+
+    # Which part of the source to read, and how.
+    inputs: Parsed[Names | ByName | None, tuple[InputSpec, ...] | None] = Parsed(parse_inputs, None)
+    outputs: Parsed[Names | None, NameList | None] = Parsed(parse_names, None)
+    tag: Parsed[Names | None, NameList | None] = Parsed(_tags, None)
+    signature: str | None = None
+    concrete_function: int | None = None
+    input_signature: Any = None
+    use_graph_names: bool = False
+    use_default: Parsed[Names, NameList] = Parsed(parse_names, ())
+    ignore_default: Parsed[Names, NameList] = Parsed(parse_names, ())
+    expose_state: bool = False
+    dequantize: bool = False
+    allow_unsafe_keras: bool = False
+    allow_outside_files: bool = False
+
+    # The ONNX model's inputs and outputs.
+    rename_inputs: Parsed[Names | NameMap, NameList | NameMap] = Parsed(_renaming, ())
+    rename_outputs: Parsed[Names | NameMap, NameList | NameMap] = Parsed(_renaming, ())
+    inputs_as_nchw: Parsed[Names, NameList] = Parsed(parse_names, ())
+    outputs_as_nchw: Parsed[Names, NameList] = Parsed(parse_names, ())
+
+    # Ops that tfconv has no handler for.
+    handlers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    custom_ops: Parsed[Names | NameMap | None, NameMap | None] = Parsed(_domains, None)
+    extra_opsets: Mapping[str, int] = field(default_factory=dict)
+    keep_unsupported: bool = False
+
+    # Verification. A tolerance of None follows from the dtype.
+    verify: bool = True
+    verify_data: Parsed[AnyPath | ByName | None, Path | ByName | None] = Parsed(_data, None)
+    rtol: float | None = None
+    atol: float | None = None
+    op_libraries: Parsed[Iterable[AnyPath], tuple[Path, ...]] = Parsed(_paths, ())
+
+    progress: Callable[[str], object] = lambda stage: None
+
+    def __post_init__(self) -> None:
+        is_number = isinstance(self.opset, numbers.Integral) and not isinstance(self.opset, bool)
+        if not is_number and self.opset not in (None, "auto"):
+            raise UsageError(f"the opset must be a number or 'auto', not {self.opset!r}")
+        for name, tolerance in (("rtol", self.rtol), ("atol", self.atol)):
+            if tolerance is not None and not 0 <= tolerance < math.inf:
+                raise UsageError(f"{name} must be zero or more, not {tolerance}")
+        if self.verify and (missing := [path for path in self.op_libraries if not path.is_file()]):
+            raise UsageError(f"there is no op library {missing[0]}")
