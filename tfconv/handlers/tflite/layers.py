@@ -45,7 +45,7 @@ def _convolve(
     """The bias is an input of the Conv, which is the only form that fuses to a QLinearConv."""
     x, window = _NHWC.to_onnx(b, x), _NHWC.window(shape_of(weights)[2:], **_geometry(node, "hw"))
     x, attributes = window.prepared(b, x)
-    return _NHWC.from_onnx(b, b.Conv(x, weights, bias, group=groups, **attributes))
+    return _NHWC.from_onnx(b, b.Conv(x, weights, _flat(b, bias), group=groups, **attributes))
 
 
 @handler("CONV_3D")
@@ -107,7 +107,7 @@ def fully_connected(
         # Only this way round does onnxruntime multiply by the 8-bit weights as they are.
         y = _biased(b, b.MatMul(rows, permuted(b, weights, [1, 0])), bias)
     else:
-        y = b.Gemm(rows, weights, bias, transB=1)
+        y = b.Gemm(rows, weights, _flat(b, bias), transB=1)
     return reshape(b, y, dims(b, x, 0, -1), dim(b, weights, 0)) if keep_num_dims else y
 
 
@@ -157,7 +157,12 @@ def gelu(b: Builder, x: Value, *, approximate: bool = False) -> Value:
 
 
 def _biased(b: Builder, y: Value, bias: Value | None) -> Value:
-    return b.Add(y, bias) if bias else y
+    return b.Add(y, _flat(b, bias)) if bias else y
+
+
+def _flat(b: Builder, bias: Value | None) -> Value | None:
+    """LiteRT reads a bias of any shape as a vector."""
+    return bias if bias is None or bias.rank == 1 else reshape(b, bias, -1)
 
 
 def _geometry(node: Node, axes: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.common.operands import Call, Operand
 from tfconv.handlers.registry import HANDLERS, absorbed, handler, select
 from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.idioms import require_ints
+from tfconv.ir.idioms import int64, rank_of, require_ints, static_dim, vector
 
 
 def as_tensorflow(
@@ -88,8 +88,6 @@ like("Real Imag ComplexAbs", Tout=_output_type)
 like("Bucketize")
 like("FAKE_QUANT=FakeQuantWithMinMaxArgs")
 
-like("Sum Mean REDUCE_MAX=Max REDUCE_MIN=Min REDUCE_PROD=Prod", keep_dims=False)
-like("REDUCE_ALL=All REDUCE_ANY=Any", keep_dims=False)
 like("Cumsum", exclusive=False, reverse=False)
 like("TOPK_V2=TopKV2", sorted=True, index_type=_output_type)
 like("Unique", out_idx=_output_type)
@@ -103,7 +101,7 @@ like("Shape", out_type=_output_type)
 like("Squeeze", squeeze_dims=[])
 like("Pack Unpack", axis=0, num=_output_count)
 like("Split SplitV", num_split=_output_count)
-like("OneHot", axis=-1)
+like("OneHot", axis=0)
 like("GatherNd ScatterNd SparseToDense", bad_indices_policy="", validate_indices=True)
 
 like("DepthToSpace SpaceToDepth", data_format="NHWC")
@@ -132,6 +130,20 @@ def position_of_extreme(
     )
 
 
+@handler("SUM", "MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ALL", "REDUCE_ANY")
+def reduction(b: Builder, x: Operand, axes: Value, *, node: Node, call: Call) -> list[Operand]:
+    """Unlike TensorFlow, it takes an axis twice, and reduces it once."""
+    if isinstance(x, Value) and x.rank != 0:
+        if axes.array is not None:
+            listed = [a + x.rank if a < 0 and x.rank else a for a in axes.array.ravel().tolist()]
+            if len(set(listed)) < len(listed):
+                axes = b.const(sorted(set(listed)), axes.dtype)
+        elif node.op == "MEAN" and x.dtype.is_integer and axes.shape not in ((), (1,)):
+            axes = b.Unique(b.Mod(int64(b, vector(b, axes)), rank_of(x), fmod=0))
+    twin = node.op.removeprefix("REDUCE_").title()
+    return as_tensorflow(b, twin, [x, axes], node, call, {"keep_dims": False})
+
+
 @handler("CONCATENATION")
 def concatenation(
     b: Builder, *parts: Operand, axis: int = 0, node: Node, call: Call
@@ -150,8 +162,9 @@ def gather(
 def reshape(
     b: Builder, x: Operand, shape: Value | None = None, *, node: Node, call: Call
 ) -> list[Operand]:
-    """Old files give the shape as an option, in which [0] is a scalar's."""
-    if shape is None or shape.rank not in (1, None):
+    """LiteRT prefers the option `new_shape` to all but an int32 vector. Its [0] is a scalar."""
+    has_option = bool(node.attrs.get("new_shape"))
+    if not shape or shape.rank not in (1, None) or (has_option and shape.dtype is not DType.INT32):
         sizes = node.attrs.get("new_shape", [])
         shape = b.const([] if sizes == [0] else sizes, DType.INT64)
     return as_tensorflow(b, "Reshape", [x, shape], node, call, {})
@@ -162,6 +175,10 @@ def strided_slice(
     b: Builder, x: Operand, begin: Value, end: Value, strides: Value, *, node: Node, call: Call
 ) -> list[Operand]:
     """With the option `offset`, `end` counts from `begin`."""
+    if from_start := node.attrs.get("begin_mask", 0) & node.attrs.get("shrink_axis_mask", 0):
+        # TensorFlow ignores the mask on an axis that it drops. LiteRT takes the first element.
+        entries = range(static_dim(strides, 0, "the length of its index"))
+        begin = b.Mul(begin, [0 if from_start >> entry & 1 else 1 for entry in entries])
     if node.attrs.get("offset"):
         if node.attrs["begin_mask"] or (begin.is_constant and min(require_ints(begin, "")) < 0):
             raise Unsupported("gives its end as an offset from a masked or negative start")

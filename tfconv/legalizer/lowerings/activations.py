@@ -95,7 +95,9 @@ def gelu(b: Builder, x: Value, *, approximate: str = "none") -> Value:
     """In the order of operations that runtimes recognize and fuse."""
     if approximate == "tanh":
         cubic = b.Add(x, b.Mul(b.Pow(x, 3), 0.044715))
-        step = b.Tanh(b.Mul(cubic, math.sqrt(2 / math.pi)))
+        scaled = b.Mul(cubic, math.sqrt(2 / math.pi))
+        # onnxruntime's fused kernel takes no scalar, so a scalar's formula must not match.
+        step = b.Squeeze(b.Tanh(b.Unsqueeze(scaled, [0])), [0]) if x.rank == 0 else b.Tanh(scaled)
     else:
         step = b.Erf(b.Div(x, math.sqrt(2)))
     return b.Mul(b.Mul(x, 0.5), b.Add(step, 1))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfconv.ir import DType, Node, Value
+from tfconv.ir import DType, Node, Tensor, Value
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.scope import Held, Scope, mapped
@@ -58,7 +58,9 @@ def real_operands(scope: Scope, operator: Operator) -> list[Value]:
             held = held if is_quantized else _symmetric(held)
         elif position == bias and held.value.tensor and held.value.dtype.is_integer:
             factors = operator.inputs[data or 0], operator.inputs[1]
-            held = Held(held.value, _of_bias(*factors, tensor))
+            own = tensor.quantization and tensor.quantization._replace(axis=0)
+            vector = Held(_as_vector(held.value.tensor, tensor.name), own)
+            held = Held(vector.value, _of_bias(*factors, vector))
         elif is_quantized and operator.op != "QUANTIZE":
             held = scope.unsigned(tensor)
         operands.append(scope.dequantized(held, tensor.name))
@@ -69,6 +71,8 @@ def on_stored_values(scope: Scope, operator: Operator) -> Node:
     inputs = [scope.stored(tensor) for tensor in operator.inputs]
     node = add_node(scope, operator, inputs, [tensor.dtype for tensor in operator.outputs])
     for tensor, value in zip(operator.outputs, node.outputs, strict=True):
+        if tensor.bounds and operator.op == "CAST":
+            value = scope.clipped(value, *tensor.bounds, tensor.name)
         scope.held[tensor] = Held(value, tensor.quantization)
     return node
 
@@ -122,13 +126,21 @@ def _activate(scope: Scope, tensor: TensorInfo, activation: str) -> None:
         scope.set_real(tensor, scope.add(activation, [real], tensor.name, real.dtype), rounded=True)
         return
     low, high = map(quantization.nearest, op_kinds.FUSED_RANGES[activation])
-    if (low, high) != (value.dtype.lowest, value.dtype.highest):
+    if (low, high) != quantization.integer_range:
         scope.held[tensor] = Held(scope.clipped(value, low, high, tensor.name), quantization)
 
 
 def _ignores_quantization(operator: Operator) -> bool:
-    """Narrow integers without a scale cannot meet reals."""
+    """Whether LiteRT's kernel works on the stored integers, where reals give another result.
+
+    Narrow integers without a scale cannot be turned into reals at all.
+    """
     tensors = operator.inputs + operator.outputs
+    quantizations = {tensor.quantization for tensor in tensors if tensor.quantization}
+    if operator.op in op_kinds.ZERO_POINT_BLIND:
+        return len(quantizations) > 1 or any(any(q.zero_points) for q in quantizations)
+    if operator.op in op_kinds.SELECTORS:
+        return len(quantizations) > 1
     has_bare_integers = any(
         t.dtype.bits <= 16 and t.dtype.is_integer and not t.quantization for t in tensors
     )
@@ -159,17 +171,23 @@ def _symmetric(weights: Held) -> Held:
     value, quantization = weights
     if not (quantization and value.tensor and value.dtype.bits == 8):
         return weights
+    if value.dtype is DType.UINT8 and quantization.bounds:
+        return weights
     if value.dtype is DType.UINT8:
         value = mapped(value, DType.INT8, lambda array: array.view(np.int8))
     zeros = (0,) * len(quantization.scales)
     return Held(value, quantization._replace(dtype=DType.INT8, zero_points=zeros))
 
 
-def _of_bias(data: TensorInfo, weights: TensorInfo, bias: TensorInfo) -> Quantization | None:
+def _as_vector(tensor: Tensor, name: str) -> Value:
+    return Value.constant(Tensor(tensor.dtype, (tensor.size,), lambda: tensor.load().ravel()), name)
+
+
+def _of_bias(data: TensorInfo, weights: TensorInfo, bias: Held) -> Quantization | None:
     """Kernels add the bias to the sum of products, so it has that sum's scale."""
     if not (data.quantization and weights.quantization):
         return bias.quantization
     scales = np.array(weights.quantization.scales, np.float32) * data.quantization.scales[0]
-    if len(scales) > 1 and bias.shape != scales.shape:
+    if len(scales) > 1 and bias.value.shape != scales.shape:
         return bias.quantization
-    return Quantization(bias.dtype, tuple(scales.tolist()), (0,) * len(scales))
+    return Quantization(bias.value.dtype, tuple(scales.tolist()), (0,) * len(scales))

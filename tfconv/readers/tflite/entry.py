@@ -9,6 +9,7 @@ from tfconv.ir.dims import shape_from
 from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.names import not_found, quoted
 from tfconv.readers.tensorflow.graphs.ends import merged_sizes
+from tfconv.readers.tensorflow.graphs.tensors import Sizes
 from tfconv.readers.tflite.container import ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Table
 from tfconv.readers.tflite.importer import Importer
@@ -36,7 +37,7 @@ def read(location: Location, options: Options) -> SourceModel:
     asked = dict(zip(inputs.values(), [spec.shape for spec in specs], strict=True))
     unnamed = {name: tensor for name, tensor in ends.own["inputs"].items() if tensor not in asked}
     for name, tensor in [*inputs.items(), *unnamed.items()]:
-        sizes = merged_sizes(name, tensor.sizes, asked.get(tensor))
+        sizes = ends.sizes(name, tensor, asked.get(tensor))
         scope.set_outer(tensor, graph.add_input(scope.outer_dtype(tensor), shape_from(sizes), name))
     importer.run(scope, subgraph, cuts=asked)
     importer.finish()
@@ -69,6 +70,7 @@ class _Ends:
         self._by_name = {tensor.name: tensor for tensor in tensors}
         self._by_key: dict[str, dict[str, TensorInfo]] = {}
         self._use_graph_names = use_graph_names
+        self._states_ranks = any(tensor.states_rank for tensor in tensors)
         self.own: dict[str, dict[str, TensorInfo]] = {}
         for side in ("inputs", "outputs"):
             entries = [entry for entry in (signature[side] if signature else ()) if entry["name"]]
@@ -78,6 +80,11 @@ class _Ends:
             covered = set(shown.values())
             rest = {x.name: x for x in importer.ends(subgraph, side) if x not in covered}
             self.own[side] = shown | rest
+
+    def sizes(self, name: str, tensor: TensorInfo, asked: Sizes | None) -> Sizes | None:
+        """An input's shape. In an old file, one without dims is a scalar unless the user says."""
+        is_open = not tensor.has_rank and (self._states_ranks or asked is not None)
+        return merged_sizes(name, None if is_open else tensor.sizes, asked)
 
     def chosen(self, side: str, names: list[str] | tuple[str, ...]) -> dict[str, TensorInfo]:
         known = {**self._by_name, **self._by_key[side], **self.own[side]}

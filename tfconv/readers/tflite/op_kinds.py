@@ -17,6 +17,15 @@ SCALE_BLIND = frozenset(
 ON_STORED_VALUES = frozenset({"BITCAST", "BITWISE_XOR", "CAST", "RIGHT_SHIFT"})
 """These ignore quantization."""
 
+ZERO_POINT_BLIND = frozenset({"MATRIX_DIAG", "NEG", "SCATTER_ND", "WHERE"})
+"""These take the integer 0 for zero, whatever the zero point."""
+
+SELECTORS = frozenset(
+    """DYNAMIC_UPDATE_SLICE EMBEDDING_LOOKUP MATRIX_SET_DIAG MAXIMUM MINIMUM ONE_HOT
+    REVERSE_SEQUENCE SELECT SELECT_V2 SPARSE_TO_DENSE TOPK_V2 UNIQUE""".split()
+)
+"""These compare and copy the stored integers, even between tensors of different scales."""
+
 PRODUCTS = {
     "BATCH_MATMUL": (0, None),
     "CONV_2D": (0, 2),

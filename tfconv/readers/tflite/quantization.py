@@ -16,15 +16,21 @@ class Quantization(NamedTuple):
     scales: tuple[float, ...]
     zero_points: tuple[int, ...]
     axis: int = 0
+    bounds: tuple[int, int] | None = None
+    """The lowest and highest integer of a 4-bit type, which `dtype` holds with room to spare."""
 
     @property
     def is_per_tensor(self) -> bool:
         return len(self.scales) == 1
 
     @property
+    def integer_range(self) -> tuple[float, float]:
+        return self.bounds or (self.dtype.lowest, self.dtype.highest)
+
+    @property
     def real_range(self) -> tuple[float, float]:
-        scale, zero_point = self.scales[0], self.zero_points[0]
-        return scale * (self.dtype.lowest - zero_point), scale * (self.dtype.highest - zero_point)
+        low, high = (self.scales[0] * (q - self.zero_points[0]) for q in self.integer_range)
+        return low, high
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -40,11 +46,13 @@ class Quantization(NamedTuple):
         """The same real numbers in uint8. On x86, onnxruntime fuses no int8 activations."""
         if self.dtype is not DType.INT8 or not self.is_per_tensor:
             return self
-        return Quantization(DType.UINT8, self.scales, (self.zero_points[0] + 128,))
+        bounds = self.bounds and (self.bounds[0] + 128, self.bounds[1] + 128)
+        return Quantization(DType.UINT8, self.scales, (self.zero_points[0] + 128,), 0, bounds)
 
     def nearest(self, real: float) -> int:
         level = real / self.scales[0] + self.zero_points[0]
-        return round(min(max(level, self.dtype.lowest), self.dtype.highest))
+        low, high = self.integer_range
+        return round(min(max(level, low), high))
 
     def real(self, integers: Array) -> Array:
         shape = [-1 if axis == self.axis else 1 for axis in range(integers.ndim)]

@@ -94,6 +94,8 @@ class Scope:
 
     def quantized(self, real: Value, quantization: Quantization, name: str) -> Held:
         value = self.add("QUANTIZE", [real], name, quantization.dtype, **quantization.attributes)
+        if quantization.bounds:
+            value = self.clipped(value, *quantization.bounds, name)
         return Held(value, quantization)
 
     def dequantized(self, held: Held, name: str) -> Value:

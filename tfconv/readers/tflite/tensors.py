@@ -19,9 +19,10 @@ from tfconv.readers.tflite.flatbuffer import Span, Table
 from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.sparsity import positions_of_stored_values
 
-# ONNX has 4-bit types only from opset 21, so such weights are widened as they are read.
-_DTYPES = {**DType.__members__, "INT4": DType.INT8}
-_QUANTIzABLE = (DType.INT8, DType.UINT8, DType.INT16, DType.INT32, DType.INT64)
+# ONNX has 4-bit types only from opset 21, so such tensors are widened as they are read.
+_DTYPES = {**DType.__members__, "INT4": DType.INT8, "UINT4": DType.UINT8}
+_FOUR_BIT_BOUNDS = {"INT4": (-8, 7), "UINT4": (0, 15)}
+_QUANTIZABLE = (DType.INT8, DType.UINT8, DType.INT16, DType.INT32, DType.INT64)
 
 
 class TensorInfo:
@@ -50,7 +51,17 @@ class TensorInfo:
     @property
     def has_rank(self) -> bool:
         """Old files write an unknown rank as they write a scalar's."""
-        return bool(self.shape or self._table["has_rank"])
+        return bool(self.shape) or self.states_rank
+
+    @property
+    def bounds(self) -> tuple[int, int] | None:
+        """The range of a 4-bit type. None for any other."""
+        return _FOUR_BIT_BOUNDS.get(self._table["type"])
+
+    @property
+    def states_rank(self) -> bool:
+        """Whether the `has_rank` field is set. Files from before that field never set it."""
+        return bool(self._table["has_rank"])
 
     def constant(self) -> Tensor | None:
         span = self._file.buffer(self._table["buffer"])
@@ -78,11 +89,11 @@ class TensorInfo:
         content, dtype = partial(self._file.storage.read, *span), self.dtype.numpy
         if self.dtype is DType.STRING:
             return self._strings(content(), count).copy
-        is_packed = self._table["type"] == "INT4"
+        is_packed = self.bounds is not None
         if span.size < ((count + 1) // 2 if is_packed else count * dtype.itemsize):
             raise self._error(f"has {span.size} bytes for the shape {list(self.shape)}: {DAMAGED}")
         if is_packed:
-            return lambda: _unpacked_nibbles(content())[:count]
+            return lambda: _unpacked_nibbles(content(), self.dtype)[:count]
         if self.dtype is DType.BOOL:
             return lambda: np.frombuffer(content(), np.uint8, count) != 0
         return lambda: np.frombuffer(content(), dtype, count)
@@ -111,7 +122,7 @@ class TensorInfo:
         return Tensor(self.dtype, self.shape, load)
 
     def _quantization(self, table: Table | None) -> Quantization | None:
-        if table is None or self.dtype not in _QUANTIzABLE:
+        if table is None or self.dtype not in _QUANTIZABLE:
             return None
         if table["details_type"]:
             raise self._error("is quantized by blocks or by a custom scheme, which is unsupported")
@@ -129,7 +140,7 @@ class TensorInfo:
             and self.dtype.lowest <= min(zero_points) <= max(zero_points) <= self.dtype.highest
         ):
             raise self._error(f"has invalid quantization parameters: {DAMAGED}")
-        return Quantization(self.dtype, scales, zero_points, axis)
+        return Quantization(self.dtype, scales, zero_points, axis, self.bounds)
 
     def _error(self, complaint: str) -> ReadError:
         return ReadError(f"the tensor {self.name!r} {complaint}")
@@ -154,6 +165,6 @@ def quantizations(path: Path, signature: str | None) -> dict[str, Quantization |
     return {tensor.name: tensor.quantization for tensor in tensors_of(file, subgraph)}
 
 
-def _unpacked_nibbles(data: memoryview) -> Array:
-    pairs = np.frombuffer(data, np.int8)
+def _unpacked_nibbles(data: memoryview, dtype: DType) -> Array:
+    pairs = np.frombuffer(data, dtype.numpy)
     return np.stack([pairs << 4 >> 4, pairs >> 4], axis=1).ravel()
