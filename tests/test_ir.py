@@ -4,7 +4,7 @@ import pytest
 from tfconv.errors import Unsupported
 from tfconv.ir import Builder, Context, DType, Graph, Origin, Tensor, dims, idioms, replace
 from tfconv.ir.control import Step, loop
-from tfconv.ir.pattern import P, match
+from tfconv.ir.rewrite import P, match
 from tfconv.target import Target
 
 

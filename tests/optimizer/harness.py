@@ -8,7 +8,7 @@ from tests.support import assert_same
 from tfconv.ir import Builder, Context, DType, Graph, Origin
 from tfconv.ir.dims import unknown
 from tfconv.legalizer import legalize
-from tfconv.optimizer import PASSES
+from tfconv.optimizer import PASSES, optimize
 from tfconv.target import Target
 from tfconv.writer import OnnxModel
 
@@ -22,8 +22,7 @@ def build(body, shapes, passes=(), opset=18, dtype=DType.FLOAT32):
     results = body(Builder(context, graph, Origin("Test", "test")), *graph.inputs)
     graph.outputs = results if isinstance(results, list) else [results]
     graph.prune()
-    for name in passes:
-        PASSES[name](graph, context)
+    optimize(graph, context, passes)
     legalize(graph, context)
     model = OnnxModel(graph, [f"y{i}" for i in range(len(graph.outputs))], "test", opset, {})
     model.check()

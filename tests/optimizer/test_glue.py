@@ -53,7 +53,8 @@ def test_tensordot_is_a_matmul():
     ("dtypes", "count"),
     [
         ("INT32 INT64 INT16", 1),
-        ("INT32 FLOAT64 FLOAT32", 2),
+        ("INT32 FLOAT64 FLOAT32", 1),
+        ("INT32 FLOAT64 INT8", 2),
         ("INT64 INT32 INT64", 2),
         ("FLOAT32 FLOAT64 FLOAT16", 1),
         ("FLOAT32 FLOAT16 FLOAT32", 2),

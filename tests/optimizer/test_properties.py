@@ -34,7 +34,7 @@ def check_seed(seed):
 
     plain = build(body, shapes, (), opset)
     expectations = list(expected_results(plain, shapes, seed, is_smooth))
-    for passes in [*([name] for name in PASSES), PASSES]:
+    for passes in [*([each] for each in PASSES), PASSES]:
         model = build(body, shapes, passes, opset)
         if model == plain:
             continue
@@ -44,7 +44,7 @@ def check_seed(seed):
                 scaled = 1e-4 * max(
                     1, 1 / np.abs(expected[np.isfinite(expected)]).max(initial=1e-3)
                 )
-                assert_same(actual, expected, f"seed {seed}, {list(passes)}", scaled)
+                assert_same(actual, expected, f"seed {seed}, {[p.name for p in passes]}", scaled)
     return model != plain
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any, Protocol
 
@@ -44,9 +44,13 @@ class Builder:
 
     Numbers, lists and arrays become constants, of the dtype that the op's other inputs call for.
     An input or attribute that is None is left out. Any dtype may be used with any op.
+    An existing equal node is reused, unless it is among those that the caller is `replacing`.
     """
 
-    def __init__(self, context: Context, graph: Graph, origin: Origin) -> None:
+    def __init__(
+        self, context: Context, graph: Graph, origin: Origin, replacing: Collection[Node] = ()
+    ) -> None:
+        self.replacing = replacing
         self.context = context
         self.target = context.target
         self.graph = graph
@@ -88,7 +92,7 @@ class Builder:
 
     def nested(self) -> Builder:
         """A builder for a new subgraph, which may use this graph's values."""
-        return Builder(self.context, Graph(self.graph), self.origin)
+        return Builder(self.context, Graph(self.graph), self.origin, self.replacing)
 
     def emit(
         self, op: str, inputs: Sequence[Any], attrs: dict[str, Any], count: int = 1
@@ -133,7 +137,7 @@ class Builder:
         graph: Graph | None = self.graph
         while graph is not None:
             node = graph.equal_nodes.get(key)
-            if node and node.is_live and node.inputs == inputs:
+            if node and node.is_live and node.inputs == inputs and node not in self.replacing:
                 return list(node.outputs)
             graph = graph.parent
         return list(self.context.folded.get(key, ())) or None

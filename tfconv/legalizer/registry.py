@@ -1,8 +1,8 @@
 """The three kinds of rule with which the legalizer works.
 
-A *version adapter* maps a node to another opset's words, and makes no new nodes.
+A *version adapter* rewrites one node for another opset, and makes no new nodes.
 A *lowering* restates a node that the target cannot take, exactly, with other opset-18 ops.
-A *workaround* steers round a kernel that onnxruntime has but gets wrong. It is applied once, to the
+A *workaround* avoids a kernel that onnxruntime has but gets wrong. It is applied once, to the
 graph as the legalizer receives it, so what it builds may hold the very op that it replaces.
 """
 
@@ -33,17 +33,17 @@ ADAPTERS: dict[str, list[VersionAdapter]] = defaultdict(list)
 
 
 def lowering(*ops: str) -> Callable[[_F], _F]:
-    """Add `function(b, *inputs, **attributes)`, which returns what stands for the outputs.
+    """Add `function(b, *inputs, **attributes)`, which returns the new outputs.
 
     It declines by returning None, or by raising Unsupported where it has a remedy to offer. What
     it builds is legalized in turn, and if that fails the op's next lowering is tried. One that
-    needs the node itself is added with `LOWERINGS.on`.
+    needs the node itself is added with `LOWERINGS.on`, or with `LOWERINGS.matching` and a pattern.
     """
     return _adder(LOWERINGS, ops)
 
 
 def workaround(*ops: str) -> Callable[[_F], _F]:
-    """Add a function like a lowering's."""
+    """Add a workaround with the signature of a lowering. `WORKAROUNDS.matching` takes a pattern."""
     return _adder(WORKAROUNDS, ops)
 
 

@@ -1,15 +1,15 @@
-"""Replace each node that the target cannot take with nodes that it can, by trial."""
+"""Search for lowerings that turn each illegal node into nodes that the target takes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfconv.errors import Problem, Unsupported
+from tfconv.errors import Unsupported, UnsupportedModelError
 from tfconv.ir import Builder, Context, DType, Graph, Node, Value
 from tfconv.ir.graph import discard_unused, operands
-from tfconv.ir.rewrite import Rule, substitute
+from tfconv.ir.rewrite import OnnxStage, Rule, replace_all
 from tfconv.legalizer.versions import adapt_to_opset
 from tfconv.target import Target
 from tfconv.target.form import STAND_INS, data_dtype
@@ -23,55 +23,64 @@ def objection(node: Node, target: Target) -> str | None:
         return refusal.cause
 
 
-class Search:
-    """A depth-first search over lowerings, which never uses one inside itself.
+class Search(OnnxStage):
+    """The legalizer's stage: a depth-first search, which never uses a lowering inside itself.
 
-    Casts are taken on trust until `settle_casts`: most of those that a target would refuse lie
-    between two type promotions, and cancel.
+    Casts are not checked until `lower_casts`. Most of those that a target would refuse lie between
+    two type promotions, and cancel.
     """
 
-    def __init__(self, context: Context, target: Target) -> None:
-        self.context = context
-        self.target = target
-        self.has_changed_the_graph = False
+    def __init__(self, graph: Graph, context: Context) -> None:
+        super().__init__("legalizer", graph, context)
+        assert isinstance(context.target, Target)
+        self.target = target = context.target
+        self.has_lowered = False
         self._trusts_casts = True
         self._in_use: set[Any] = set()
+        self._in_progress: list[Node] = []
         self._seen: set[Node] = set()
         self._refusals: dict[Node, Unsupported] = {}
         self._later_targets = [target.at(n) for n in target.opsets if n > target.opset]
 
-    def settle_all(self, nodes: Sequence[Node]) -> None:
-        for node in nodes:
-            if refusal := self._settle(node):
-                self._refusals[node] = refusal
-                self._seen.add(node)
+    def builder(self, node: Node) -> Builder:
+        """It must not offer a node as its own replacement, nor as a part of that."""
+        return Builder(self.context, node.graph, node.origin, [*self._in_progress, node])
 
-    def settle_casts(self, nodes: Sequence[Node]) -> None:
+    def lower_ops(self) -> bool:
+        return self._lower_all(self.nodes())
+
+    def lower_casts(self) -> bool:
         self._trusts_casts = False
-        self.settle_all([node for node in nodes if node.op == "Cast"])
+        return self._lower_all([node for node in self.nodes() if node.op == "Cast"])
 
-    def settle_stragglers(self, graph: Graph) -> None:
+    def recheck(self) -> bool:
         """Whether a node is legal can depend on its neighbours, which may have changed since."""
-        for is_last_round in (False, False, False, True):
-            unrefused = [node for node in graph.walk() if node not in self._refusals]
+        for is_last_round in (False, False, False, True) if self.has_lowered else ():
+            unrefused = [node for node in self.nodes() if node not in self._refusals]
             reasons = {node: why for node in unrefused if (why := objection(node, self.target))}
             if not reasons:
-                return
+                break
             if is_last_round:
-                for node, reason in reasons.items():
-                    self._refusals[node] = Unsupported(
-                        f"needs ONNX's {node.op}, which {reason}", opset=self._first_opset_for(node)
-                    )
+                self._refusals |= {node: self._refusal(node, why) for node, why in reasons.items()}
             else:
-                self.settle_all(list(reasons))
+                self._lower_all(list(reasons))
+        return False  # `_attempt` has reported its own changes.
 
-    def problems(self, graph: Graph) -> list[Problem]:
-        refused = (
-            [node for node in graph.walk() if node in self._refusals] if self._refusals else []
-        )
-        return list(dict.fromkeys(self._refusals[node].at(*node.origin) for node in refused))
+    def refuse(self) -> bool:
+        """Raise one error for all the nodes that are still illegal."""
+        refused = [node for node in self.nodes() if node in self._refusals]
+        if problems := dict.fromkeys(self._refusals[node].at(*node.origin) for node in refused):
+            raise UnsupportedModelError(list(problems))
+        return False
 
-    def _settle(self, node: Node) -> Unsupported | None:
+    def _lower_all(self, nodes: Sequence[Node]) -> bool:
+        for node in nodes:
+            if refusal := self._lower(node):
+                self._refusals[node] = refusal
+                self._seen.add(node)
+        return self.has_lowered
+
+    def _lower(self, node: Node) -> Unsupported | None:
         """Make `node` legal, or give the obstacle that the lowest opset removes."""
         is_exempt = not node.is_live or (node.op == "Cast" and self._trusts_casts)
         reason = None if is_exempt else objection(node, self.target)
@@ -93,47 +102,41 @@ class Search:
                 failures.append(failure)
             finally:
                 self._in_use.remove((rule, signature))
-        own = Unsupported(
-            f"needs ONNX's {node.op}, which {reason}",
-            opset=self._first_opset_for(node),
-            remedy=next((failure.remedy for failure in failures if failure.remedy), ""),
-        )
+        remedy = next((failure.remedy for failure in failures if failure.remedy), "")
+        own = self._refusal(node, reason, remedy)
         return min([own, *failures], key=lambda refusal: refusal.opset or math.inf)
+
+    def _refusal(self, node: Node, reason: str, remedy: str = "") -> Unsupported:
+        cause = f"needs ONNX's {node.op}, which {reason}"
+        return Unsupported(cause, opset=self._first_opset_for(node), remedy=remedy)
 
     def _attempt(self, rule: Rule, node: Node) -> bool:
         """False if the rule declines. Unless it succeeds, the graph is left as it was."""
         notes, self.context.notes = self.context.notes, {}
-        b = Builder(self.context, node.graph, node.origin)
+        b = self.builder(node)
         holder = Node(node.graph, "Hold", [], {}, [], node.origin)
+        self._in_progress.append(node)
         try:
-            holder.set_inputs(self._build(b, rule, node))
+            holder.set_inputs(_results(b, rule, node))
             discard_unused(reversed(b.made))
             if not holder.inputs:
                 return False
             for each in self._unseen_behind(holder):
-                if refusal := self._settle(each):
+                if refusal := self._lower(each):
                     raise refusal
-            node.is_live = True
-            substitute(node, _like(node.outputs, holder.inputs))
+            replace_all(_with_known_shapes(node.outputs, holder.inputs))
             for text, origins in self.context.notes.items():
                 notes.setdefault(text, {}).update(origins)
-            self.has_changed_the_graph = True
+            self.has_lowered = True
+            self.invalidate()
             return True
         finally:
             self.context.notes = notes
-            node.is_live = any(value.users for value in node.outputs)
+            self._in_progress.pop()
             discard_unused([holder, *reversed(b.made)])
 
-    def _build(self, b: Builder, rule: Rule, node: Node) -> list[Value]:
-        node.is_live = False  # Or the builder would hand the node back as its own replacement.
-        result = rule(b, node)
-        results = [result] if isinstance(result, Value) else list(result or ())
-        if not results or any(value.users for value in node.outputs[len(results) :]):
-            return []
-        return results[: len(node.outputs)]
-
     def _unseen_behind(self, last: Node) -> list[Node]:
-        """In order. They need not all be new: the builder reuses equal nodes from anywhere."""
+        """The unchecked nodes that `last` needs, in order. The builder may have reused old ones."""
         order: dict[Node, None] = {}
         pending = [last]
         while pending:
@@ -147,7 +150,7 @@ class Search:
         return [node for node in order if node is not last and node not in self._seen]
 
     def _first_opset_for(self, node: Node) -> int | None:
-        """The first that takes the node, or takes its op on a dtype that might stand in."""
+        """The first opset that takes the node, or its op on a dtype that it can be promoted to."""
 
         def dtypes(target: Target) -> set[DType]:
             return {dtype for dtype in STAND_INS if target.has(node.op, dtype)}
@@ -160,11 +163,21 @@ class Search:
         return None
 
 
-def _like(former: Sequence[Value], results: Sequence[Value]) -> Sequence[Value]:
-    """`results`, knowing all that was known of `former`, which a longer way round tends to lose."""
-    for old, new in zip(former, results, strict=False):
+def _results(b: Builder, rule: Rule, node: Node) -> list[Value]:
+    """What the lowering builds. It may leave out the last outputs, if nothing uses them."""
+    result = rule(b, node)
+    results = [result] if isinstance(result, Value) else list(result or ())
+    if any(value.users for value in node.outputs[len(results) :]):
+        return []
+    return results[: len(node.outputs)]
+
+
+def _with_known_shapes(outputs: Sequence[Value], results: Sequence[Value]) -> Mapping[Value, Value]:
+    """Pair each output with its result, and copy the shape facts that a lowering tends to lose."""
+    pairs = dict(zip(outputs, results, strict=False))
+    for old, new in pairs.items():
         if new.producer and new.static_shape is None and old.shape is not None:
             new.shape = old.shape
         if new.producer and old.elements is not None:
             new.elements = old.elements
-    return [*results, *[results[0]] * (len(former) - len(results))]  # Nothing uses the rest.
+    return pairs

@@ -2,46 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 from tfconv.ir import Context, Graph
-from tfconv.ir.rewrite import Rules
-from tfconv.optimizer.fusions import (
-    activations,
-    attention,
-    dense,
-    images,
-    integer_kernels,
-    normalization,
-)
-from tfconv.optimizer.fusions.affine import absorb_scales_and_offsets
+from tfconv.ir.rewrite import OnnxStage, Pass, Rules
+from tfconv.optimizer.fusions import activations, affine, dense, images, normalization
 from tfconv.optimizer.layout import choose_layouts
-from tfconv.optimizer.recurrent import fuse_recurrent
-from tfconv.optimizer.simplify import identities, reshapes, transposes, upsampling
-from tfconv.optimizer.simplify.control import trim_control_flow
+from tfconv.optimizer.simplify import casts, identities, reshapes, transposes, upsampling
 from tfconv.optimizer.simplify.sizes import rebuild_sizes
 
-_GLUE = Rules(identities.RULES, upsampling.RULES, dense.TENSORDOTS, reshapes.RULES)
+_GLUE = Rules(identities.RULES, casts.RULES, upsampling.RULES, dense.TENSORDOTS, reshapes.RULES)
 
-PASSES: dict[str, Callable[[Graph, Context], object]] = {
+PASSES = [
     # First, since it reads loops as the handlers made them.
-    "fuse recurrent cells": fuse_recurrent,
-    "trim control flow": trim_control_flow,
+    Pass("fuse recurrent cells", f"{__name__}.recurrent:fuse_recurrent", needs=["Loop"]),
+    Pass("trim control flow", f"{__name__}.simplify.control:RULES.sweep_backward", ["If", "Loop"]),
     # Early, since a Shape counts as a user, and only a value with one user can be absorbed.
-    "rebuild sizes": rebuild_sizes,
-    "remove glue": _GLUE.apply,
+    Pass("rebuild sizes", rebuild_sizes, needs=["Shape", "Size"]),
+    Pass("remove glue", _GLUE.apply),
     # Before the layout changes their axes, and before a layer absorbs their constants.
-    "recognize functions": Rules(activations.RULES, normalization.RULES).apply,
-    "absorb scales and offsets": absorb_scales_and_offsets,
-    "choose layouts": choose_layouts,
-    "rebuild transposed sizes": rebuild_sizes,
-    "fuse layers": Rules(dense.RULES, images.RULES, transposes.RULES, _GLUE).apply,
-    "fuse attention": attention.RULES.apply,
-    "use integer kernels": integer_kernels.RULES.apply,
-}
+    Pass("recognize functions", Rules(activations.RULES, normalization.RULES).apply),
+    Pass("absorb scales and offsets", affine.RULES.sweep),
+    Pass("choose layouts", choose_layouts),
+    Pass("rebuild transposed sizes", rebuild_sizes, needs=["Shape", "Size"]),
+    Pass("fuse layers", Rules(dense.RULES, images.RULES, transposes.RULES, _GLUE).apply),
+    Pass("fuse attention", f"{__name__}.fusions.attention:RULES.apply", needs=["Softmax"]),
+    Pass(
+        "use integer kernels", f"{__name__}.fusions.integer_kernels:RULES.apply", ["QuantizeLinear"]
+    ),
+]
 
 
-def optimize(graph: Graph, context: Context) -> None:
+def optimize(graph: Graph, context: Context, passes: Iterable[Pass] = PASSES) -> None:
     """Run the passes in order, in place, on a pruned graph in opset-18 ops."""
-    for run in PASSES.values():
-        run(graph, context)
+    OnnxStage("optimizer", graph, context).run(passes)

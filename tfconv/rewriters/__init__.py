@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tfconv.config import Options
 from tfconv.ir import Graph
-from tfconv.ir.rewrite import substitute
+from tfconv.ir.rewrite import replace_all
 from tfconv.readers.model import SourceModel
 from tfconv.rewriters.control_flow.branches import take_constant_branches
 from tfconv.rewriters.control_flow.lists import LIST_MAKERS, analyse_lists
@@ -69,7 +69,7 @@ def _make_functional(graph: Graph) -> None:
 def _analyse_control_flow(graph: Graph) -> None:
     for node in graph.walk():
         if node.op in ("Identity", "IdentityN") and node.is_live:
-            substitute(node, node.inputs)
+            replace_all(dict(zip(node.outputs, node.inputs, strict=True)))
     drop_unused(graph)
     restate_row_writes(graph)
     analyse_lists(graph.walk())

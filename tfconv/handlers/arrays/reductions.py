@@ -8,7 +8,7 @@ from tfconv.handlers.elementwise.logic import is_finite
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, dim, flatten, vector
-from tfconv.ir.pattern import P, match
+from tfconv.ir.rewrite import P, match
 
 # What `axis=None` is for a tensor whose rank is open.
 _EVERY_AXIS = P.Cast(P.Range(0, P.Cast(P.Size(P.Shape("x"))), 1))

@@ -11,7 +11,7 @@ from tfconv.handlers.common.positions import argsort, length
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, full, rank_of, reshape, vector
-from tfconv.ir.pattern import P, match
+from tfconv.ir.rewrite import P, match
 
 _STEPS_BELOW_ONE = {DType.BFLOAT16: 2**7, DType.FLOAT16: 2**10}
 """These types draw from a grid, since rounding a float32 to them could give 1."""

@@ -8,7 +8,7 @@ from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, rank_of
 from tfconv.legalizer.lowerings.idioms import as_number
 from tfconv.legalizer.registry import lowering
-from tfconv.legalizer.workarounds import exact_sum
+from tfconv.legalizer.workarounds.reductions import exact_sum
 
 
 def _signed(dtype: DType) -> DType:

@@ -8,7 +8,7 @@ from tfconv.ir import Builder, Value
 from tfconv.ir.contraction import Term, contract, parse
 from tfconv.ir.idioms import dim, iota, rank_of, stack
 from tfconv.legalizer.registry import lowering
-from tfconv.legalizer.workarounds import exact_sum
+from tfconv.legalizer.workarounds.reductions import exact_sum
 
 
 @lowering("Gemm")

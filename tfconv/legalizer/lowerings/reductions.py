@@ -27,7 +27,7 @@ from tfconv.ir.idioms import (
 from tfconv.ir.schemas import REDUCTIONS
 from tfconv.legalizer.lowerings.idioms import scalar, second_input
 from tfconv.legalizer.registry import LOWERINGS, lowering
-from tfconv.legalizer.workarounds import exact_sum
+from tfconv.legalizer.workarounds.reductions import exact_sum
 
 
 def _axes(x: Value, axes: Value | None) -> list[int]:

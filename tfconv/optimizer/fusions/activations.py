@@ -6,8 +6,7 @@ import math
 from itertools import permutations
 
 from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.pattern import Constant, P, match
-from tfconv.ir.rewrite import Rules
+from tfconv.ir.rewrite import Constant, P, Rules, match
 from tfconv.optimizer.queries import both_ways, is_moderate, optional, producer, varies_only_along
 
 RULES = Rules()

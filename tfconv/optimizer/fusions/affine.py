@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfconv import ir
-from tfconv.ir import Array, Builder, Context, Graph, Node, Shape, Value
+from tfconv.ir import Array, Builder, Node, Shape, Value
 from tfconv.ir.dims import is_static, product
-from tfconv.ir.graph import discard_unused
+from tfconv.ir.rewrite import Rules
 from tfconv.optimizer.queries import (
     LARGEST_MODERATE,
     both_ways,
@@ -19,6 +18,8 @@ from tfconv.optimizer.queries import (
     varies_only_along,
 )
 from tfconv.optimizer.simplify.reshapes import RESHAPING
+
+RULES = Rules()
 
 # Each takes its input, then what multiplies it, then what is added.
 _CHANNELS_FIRST = ("BatchNormalization", "Conv", "ConvTranspose", "InstanceNormalization")
@@ -38,24 +39,17 @@ class _Tail:
     offset: Array | None = None
 
 
-def absorb_scales_and_offsets(graph: Graph, context: Context) -> None:
-    for layer in graph.walk():
-        if (
-            layer.is_live
-            and (axes := _channel_axes(layer))
-            and (tail := _longest_tail(layer, axes))
-        ):
-            b = Builder(context, layer.graph, layer.origin)
-            ir.replace(tail.value, _fused(b, layer, axes, tail))
-            discard_unused(reversed(b.made))
+@RULES.on(*_CHANNELS_FIRST, *_CHANNELS_LAST)
+def absorb_scale_and_offset(b: Builder, layer: Node) -> dict[Value, Value] | None:
+    axes = _channel_axes(layer)
+    tail = _longest_tail(layer, axes) if axes else None
+    return {tail.value: _fused(b, layer, axes, tail)} if tail else None
 
 
 def _channel_axes(layer: Node) -> tuple[int, ...]:
-    """None at all, unless `layer` can absorb something."""
-    if layer.op not in _CHANNELS_FIRST + _CHANNELS_LAST or len(layer.outputs) > 1:
-        return ()
+    """The output's channel axes. Empty if `layer` can absorb nothing."""
     shape, bias = layer.output.shape, optional(layer, 2)
-    if not shape or {"alpha", "beta"} & layer.attrs.keys():
+    if not shape or len(layer.outputs) > 1 or {"alpha", "beta"} & layer.attrs.keys():
         return ()
     if bias is not None and not (bias.is_constant and bias.dtype is layer.output.dtype):
         return ()

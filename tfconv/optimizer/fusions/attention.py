@@ -6,8 +6,7 @@ A mask stays arithmetic: sources and ONNX's Attention disagree on a row that is 
 from __future__ import annotations
 
 from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.pattern import Constant, P, Pattern, match
-from tfconv.ir.rewrite import Rules
+from tfconv.ir.rewrite import Constant, P, Pattern, Rules, match
 
 RULES = Rules()
 

@@ -13,8 +13,7 @@ from tfconv.ir import Builder, DType, Value
 from tfconv.ir.dims import is_static
 from tfconv.ir.idioms import move_axis
 from tfconv.ir.inference.rules import constant_ints
-from tfconv.ir.pattern import Constant, P, Pattern, Term
-from tfconv.ir.rewrite import Rules
+from tfconv.ir.rewrite import Constant, P, Pattern, Rules, Term
 from tfconv.optimizer.queries import has_pixels
 
 RULES = Rules()
@@ -37,7 +36,7 @@ def _over_root(power: Pattern) -> tuple[Pattern, Pattern]:
         forms = P.Reciprocal(root, name=name) | P.Div(1, root, name=name)
         return forms | P.Pow(padded, -0.5, name=name)
 
-    return root, inverse("gain") | P.Mul(inverse(""), "scale", name="gain")
+    return root, inverse("gain") | P.Mul(inverse("_"), "scale", name="gain")
 
 
 _MEAN = _mean("x", "mean")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from tfconv.ir import Builder, Context, Graph, Node, Value
 from tfconv.ir.graph import discard_unused
-from tfconv.ir.rewrite import replace_all
+from tfconv.ir.rewrite import OnnxStage, replace_all
 from tfconv.optimizer.layout import moves
 from tfconv.optimizer.layout.orders import (
     Order,
@@ -24,15 +24,11 @@ _NOMINAL_SIZE = 32
 _PER_TRANSPOSE = 2**128  # More than any count of bytes: first fewer Transposes, then smaller ones.
 
 
-def move_regions(graph: Graph, context: Context) -> bool:
+def move_regions(stage: OnnxStage) -> bool:
     """True if any region moved. Each move strictly lowers the cost of the graph's Transposes."""
-    nodes = graph.walk()
-    if not any(node.op == "Transpose" for node in nodes):
-        return False
     changed = False
-    for members in _connected(nodes):
-        region = Region([node for node in members if node.is_live])
-        b = Builder(context, members[0].graph, members[0].origin)
+    for members in _connected(stage.nodes()) if "Transpose" in stage.ops() else ():
+        region, b = Region([node for node in members if node.is_live]), stage.builder(members[0])
         orders = [
             order
             for order in region.candidates()
@@ -40,7 +36,8 @@ def move_regions(graph: Graph, context: Context) -> bool:
         ]
         gains = [region.gain(order) for order in orders]
         if gains and max(gains) > 0:
-            region.move(context, orders[gains.index(max(gains))])
+            region.move(stage.context, orders[gains.index(max(gains))])
+            stage.invalidate()
             changed = True
     return changed
 
@@ -79,9 +76,8 @@ class Region:
         twins: dict[Value, Value] = {}
         restored: dict[Value, Value] = {}
         made: list[Node] = []
-        self._set_live(False)
         for node in self.nodes:
-            b = Builder(context, node.graph, node.origin)
+            b = Builder(context, node.graph, node.origin, replacing=self.nodes)
             data = [twins.get(x) or moves.operand_in(b, x, order) for x in moves.data_inputs(node)]
             back = inverse(moves.output_order(node, order))
             for old, new in zip(node.outputs, moves.moved(b, node, data, order), strict=True):
@@ -93,14 +89,8 @@ class Region:
                     elif old not in restored:
                         restored[old] = transposed(b, new, back)
             made += b.made
-        self._set_live(True)
         replace_all(restored)
         discard_unused(made)
-
-    def _set_live(self, is_live: bool) -> None:
-        """The builder must not offer a node that is about to go as the twin of another."""
-        for node in self.nodes:
-            node.is_live = is_live
 
     def _flows_within(self, x: Value) -> bool:
         return x.producer in self.nodes and x.rank == self.rank

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from tfconv.ir import Builder, Context, Graph, Node
-from tfconv.ir.graph import discard_unused
-from tfconv.ir.rewrite import replace_all
+from tfconv.ir import Builder, Node
+from tfconv.ir.rewrite import Declined, OnnxStage, Replacement, Rules
 from tfconv.optimizer.recurrent import pairing
 from tfconv.optimizer.recurrent.fusion import Fusion, NoFusionError
 
+RULES = Rules()
 
-def fuse_recurrent(graph: Graph, context: Context) -> None:
+
+def fuse_recurrent(stage: OnnxStage) -> bool:
     """Rewrite a pruned graph, whose loops are as the handlers made them."""
-    loops = [node for node in graph.walk() if node.op == "Loop"]
-    if [loop for loop in loops if loop.is_live and _fuse(loop, context)]:
-        graph.prune()
-        pairing.RULES.apply(graph, context)
+    if not RULES.sweep(stage):
+        return False
+    stage.graph.prune()
+    pairing.RULES.apply(stage)
+    return True
 
 
-def _fuse(loop: Node, context: Context) -> bool:
-    b = Builder(context, loop.graph, loop.origin)
+@RULES.on("Loop")
+def fuse_loop(b: Builder, loop: Node) -> Replacement:
     try:
-        replacements = Fusion(b, loop).replacements()
+        return Fusion(b, loop).replacements() or None
     except NoFusionError as reason:
-        b.detail(f"{loop.origin.op} (node {loop.name!r}) stays a Loop: {reason}")
-        replacements = {}
-    replace_all(replacements)
-    discard_unused(b.made)
-    return bool(replacements)
+        raise Declined(f"stays a Loop: {reason}") from reason

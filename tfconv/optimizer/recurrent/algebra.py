@@ -14,7 +14,7 @@ from tfconv.ir import Builder, Node, Value
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import slice_axis
 from tfconv.ir.inference.rules import constant_ints
-from tfconv.ir.pattern import P, match
+from tfconv.ir.rewrite import P, match
 from tfconv.optimizer.queries import both_ways
 from tfconv.optimizer.recurrent.fills import without_ones
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.graph import operands
 from tfconv.ir.idioms import full, split
-from tfconv.ir.pattern import P, match
-from tfconv.ir.rewrite import Rules, substitute
+from tfconv.ir.rewrite import P, Replacement, Rules, match
 from tfconv.optimizer.queries import optional
 from tfconv.optimizer.recurrent.reversals import before_flip, before_reversal_within, flip_axis
 
@@ -31,7 +32,7 @@ def cancel_reversals(b: Builder, node: Node) -> Value | None:
 
 
 @RULES.on("LSTM", "GRU", "RNN")
-def join_directions(b: Builder, backward: Node) -> list[Value] | None:
+def join_directions(b: Builder, backward: Node) -> Replacement:
     if backward.attrs.get("direction") != "reverse":
         return None
     forward = next((n for n in backward.inputs[0].users if _is_twin(n, backward)), None)
@@ -47,10 +48,8 @@ def join_directions(b: Builder, backward: Node) -> list[Value] | None:
     attrs = forward.attrs | doubled | {"direction": "bidirectional"}
     y, *finals = b.emit(forward.op, inputs, attrs, len(forward.outputs))
     halves = [split(b, y, 2, axis=1), *(split(b, final, 2, axis=0) for final in finals)]
-    # Held meanwhile, or a node with no forward user would take the shared one with it.
-    holder = b.verbatim("Hold", [second for _, second in halves], {}, [])
-    substitute(forward, [first for first, _ in halves])
-    return holder.inputs
+    pairs = zip(forward.outputs, backward.outputs, strict=True)
+    return dict(zip(chain(*pairs), chain(*halves), strict=True))
 
 
 @RULES.on("Concat")

@@ -1,36 +1,40 @@
-"""Drop what a Loop or an If computes and nothing uses."""
+"""Drop what a Loop or an If computes and nothing uses.
+
+Later and outer nodes go first, since what they drop may free earlier and inner ones.
+"""
 
 from __future__ import annotations
 
-from tfconv.ir import Context, Graph, Node, Value, replace
+from tfconv.ir import Builder, Graph, Node, Value, replace
 from tfconv.ir.graph import operands
-from tfconv.ir.rewrite import only
+from tfconv.ir.rewrite import EDITED, Replacement, Rules, only
+
+RULES = Rules()
 
 # A Loop's inputs start with the count and the condition, and its body's with the iteration and the
 # condition. The body's outputs start with the condition.
 _LEADING_INPUTS = 2
 
 
-def trim_control_flow(graph: Graph, context: Context) -> None:
-    """Later and outer nodes first, since what they drop may free earlier and inner ones."""
-    for node in reversed(graph.walk()):
-        if node.is_live and node.op == "If":
-            _trim_if(node)
-        elif node.is_live and node.op == "Loop":
-            _bypass_unchanging(node)
-            if node.is_live:
-                _trim_loop(node)
-
-
-def _trim_if(node: Node) -> None:
+@RULES.on("If")
+def trim_if(b: Builder, node: Node) -> Replacement:
     used = {index for index, value in enumerate(node.outputs) if value.users}
     node.outputs = only(node.outputs, used)
     for branch in node.subgraphs():
         branch.outputs = only(branch.outputs, used)
+    return EDITED
+
+
+@RULES.on("Loop")
+def trim_loop(b: Builder, loop: Node) -> Replacement:
+    _bypass_unchanging(loop)
+    if loop.is_live:
+        _drop_unused_results(loop)
+    return EDITED
 
 
 def _bypass_unchanging(loop: Node) -> None:
-    """A value that every iteration hands on as it came is read from outside."""
+    """Read from outside the loop each carried value that no iteration changes."""
     body = loop.attrs["body"]
     initial, inner = loop.inputs[_LEADING_INPUTS:], body.inputs[_LEADING_INPUTS:]
     for index, (first, taken) in enumerate(zip(initial, inner, strict=True)):
@@ -39,7 +43,7 @@ def _bypass_unchanging(loop: Node) -> None:
             replace(loop.outputs[index], first)
 
 
-def _trim_loop(loop: Node) -> None:
+def _drop_unused_results(loop: Node) -> None:
     body = loop.attrs["body"]
     used = _needed_results(loop)
     carried = len(body.inputs) - _LEADING_INPUTS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tfconv.ir import Builder, DType, Node, Value
+from tfconv.ir import Builder, Node, Value
 from tfconv.ir.inference.rules import broadcast, constant_ints
 from tfconv.ir.rewrite import Rules
 from tfconv.ir.schemas import BROADCASTING
@@ -37,20 +37,6 @@ def swap_negated_choice(b: Builder, node: Node) -> Value | None:
     condition, if_true, if_false = node.inputs
     negation = producer(condition, "Not")
     return b.Where(negation.inputs[0], if_false, if_true) if negation else None
-
-
-@RULES.on("Cast")
-def merge_casts(b: Builder, node: Node) -> Value | None:
-    inner = producer(node.inputs[0], "Cast")
-    if inner is None:
-        return None
-    x, middle, last = inner.inputs[0], inner.output.dtype, node.output.dtype
-    if DType.STRING in (x.dtype, middle, last) or not middle.holds(x.dtype):
-        return None
-    # Out of its range an integer wraps round, and a float does not.
-    if last.holds(x.dtype) or middle.is_float == x.dtype.is_float:
-        return b.Cast(x, to=last)
-    return None
 
 
 @RULES.on(*set(BROADCASTING) - {"PRelu"})

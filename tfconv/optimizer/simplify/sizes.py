@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tfconv.ir import Builder, Context, DType, Graph, Node, Symbol, Value
 from tfconv.ir.idioms import cast, flatten, int64
-from tfconv.ir.rewrite import replace_all
+from tfconv.ir.rewrite import OnnxStage, replace_all
 from tfconv.ir.symbolic import listed
 
 # Their inputs all have the output's dtype. Any other op with known elements has only its first so.
@@ -20,12 +20,11 @@ class _Axis(NamedTuple):
     number: int
 
 
-def rebuild_sizes(graph: Graph, context: Context) -> None:
-    if any(node.op in ("Shape", "Size") for node in graph.walk()):
-        replacements: dict[Value, Value] = {}
-        _Sizes(context, ChainMap(), replacements).visit(graph)
-        replace_all(replacements)
-        graph.prune()
+def rebuild_sizes(stage: OnnxStage) -> None:
+    replacements: dict[Value, Value] = {}
+    _Sizes(stage.context, ChainMap(), replacements).visit(stage.graph)
+    replace_all(replacements)
+    stage.graph.prune()
 
 
 class _Sizes:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tfconv.ir import Node, Value, replace
-from tfconv.ir.pattern import P, match
+from tfconv.ir.rewrite import P, match
 from tfconv.rewriters.editing import BRANCHES, LOOPS
 
 _SHAPE_INPUT = {

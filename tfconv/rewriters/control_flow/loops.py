@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir import Graph, Node, Value
-from tfconv.ir.pattern import P, match
+from tfconv.ir.rewrite import P, match
 
 _INCREMENT = P.AddV2("old", 1) | P.Add("old", 1) | P.ADD("old", 1) | P.ADD(1, "old")
 

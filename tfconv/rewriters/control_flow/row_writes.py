@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from tfconv.ir import DType, Graph, Node, Value
-from tfconv.ir.pattern import Constant, P, Pattern, Term, match
+from tfconv.ir.rewrite import Constant, P, Pattern, Term, match
 from tfconv.rewriters.editing import LOOPS, redirect, rewire
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir import Graph, Node, Value, replace
-from tfconv.ir.pattern import P, Pattern, Term, match, matches
+from tfconv.ir.rewrite import P, Pattern, Term, match
 
 _UNIT_UNIFORM = ("RandomUniform", "RandomUniformLike", "StatelessRandomUniformV2")
 
@@ -33,7 +33,7 @@ def fuse_patterns(graph: Graph) -> None:
 
 
 def _fuse_dropout(node: Node) -> None:
-    for found in matches(_DROPOUT, node.output, {}):
+    for found in _DROPOUT.search(node.output, {}):
         if found["uniform"].op not in _UNIT_UNIFORM:
             continue
         rate = found.get("rate")

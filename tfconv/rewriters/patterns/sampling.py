@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tfconv.ir import Graph, Node
 from tfconv.ir.graph import replace
-from tfconv.ir.pattern import Constant, P, match
+from tfconv.ir.rewrite import Constant, P, match
 
 _SCALED = P.Mul(P.RandomStandardNormal("shape", name="draw"), Constant("scale"), name="scaled")
 _NORMAL = P.AddV2(_SCALED, Constant("mean")) | P.Add(_SCALED, Constant("mean"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir import Graph, Value, replace
-from tfconv.ir.pattern import Constant, P, match
+from tfconv.ir.rewrite import Constant, P, match
 
 _BITS = P.Bitcast("x", name="bits")
 _SIGN_BIT = P.Less(P.BitwiseAnd(_BITS, Constant("mask")) | _BITS, 0)

@@ -1,0 +1,39 @@
+"""Patterns, rules and passes, shared by the rewriters, the optimizer and the legalizer."""
+
+from tfconv.ir.rewrite.passes import OnnxStage, Pass, Stage
+from tfconv.ir.rewrite.pattern import (
+    Attr,
+    Constant,
+    Ints,
+    Maybe,
+    P,
+    Pattern,
+    Scalar,
+    Term,
+    Var,
+    match,
+)
+from tfconv.ir.rewrite.rules import EDITED, Declined, Replacement, Rule, Rules, only, replace_all
+
+__all__ = [
+    "EDITED",
+    "Attr",
+    "Constant",
+    "Declined",
+    "Ints",
+    "Maybe",
+    "OnnxStage",
+    "P",
+    "Pass",
+    "Pattern",
+    "Replacement",
+    "Rule",
+    "Rules",
+    "Scalar",
+    "Stage",
+    "Term",
+    "Var",
+    "match",
+    "only",
+    "replace_all",
+]

@@ -1,0 +1,69 @@
+"""Choose between signed and unsigned quantization, by what the target's kernels get right."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tfconv.ir import Builder, DType, Node, Value
+from tfconv.ir.idioms import cast, zeros
+from tfconv.ir.rewrite import Maybe, P, Var
+from tfconv.legalizer.registry import WORKAROUNDS, workaround
+from tfconv.target import profile_of
+from tfconv.target.bounds import fits
+
+_SIGNED_WEIGHTS = P.DequantizeLinear(
+    Var("levels").having(dtype=DType.INT8), "scale", Maybe("zero"), node="weights"
+)
+
+
+@WORKAROUNDS.matching(P["Conv", "Gemm", "MatMul"](P.DequantizeLinear(...), _SIGNED_WEIGHTS, ...))
+def unsigned_weights(
+    b: Builder, node: Node, weights: Node, levels: Value, scale: Value, zero: Value | None = None
+) -> Value | None:
+    """On x86 without VNNI, the fused kernel for int8 weights adds pairs of products in 16 bits.
+
+    That saturates. The kernel for uint8 weights does not, and nor does the depthwise one.
+    """
+    # onnxruntime makes a pair of ops unsigned by itself.
+    if levels.op == "QuantizeLinear" or _is_depthwise(node) or _takes_signed_weights(b):
+        return None
+
+    def raised(signed: Value) -> Value:
+        return cast(b, b.Add(cast(b, signed, DType.INT32), 128), DType.UINT8)
+
+    centre = raised(zero or zeros(b, b.Shape(scale), DType.INT8))
+    unsigned = b.DequantizeLinear(raised(levels), scale, centre, **weights.attrs)
+    return b.apply(node.op, node.inputs[0], unsigned, *node.inputs[2:], **node.attrs)
+
+
+def _is_depthwise(node: Node) -> bool:
+    groups, shape = node.attrs.get("group", 1), node.inputs[1].shape
+    return groups > 1 and shape is not None and shape[:2] == (groups, 1)
+
+
+def _takes_signed_weights(b: Builder) -> bool:
+    return profile_of(b).int8_weights or not b.target.has("DequantizeLinear", DType.UINT8)
+
+
+@workaround("DequantizeLinear")
+def centred_quantization(
+    b: Builder, x: Value, scale: Value, zero: Value | None = None, **attrs: Any
+) -> Value | None:
+    """For a target that lacks uint8 here: the same numbers in int8, with a zero point of 0.
+
+    No kernel is at fault, but this must see the pair of ops before either is lowered.
+    """
+    if zero is None or zero.array is None or not zero.array.any() or x.dtype.bits != 8:
+        return None
+    if b.target.has("DequantizeLinear", DType.UINT8) or zero.array.size > 1:
+        return None
+    centre = b.const(zero.array * 0, DType.INT8)
+    if x.is_constant:
+        shifted = b.Sub(cast(b, x, DType.INT32), cast(b, zero, DType.INT32))
+        if fits(shifted, DType.INT8):
+            return b.DequantizeLinear(cast(b, shifted, DType.INT8), scale, centre, **attrs)
+    source = x.producer if x.op == "QuantizeLinear" else None
+    if source and source.inputs[2:] == [zero] and zero.scalar == 128:
+        levels = b.QuantizeLinear(*source.inputs[:2], centre, **source.attrs)
+        return b.DequantizeLinear(levels, scale, centre, **attrs)
+    return None
