@@ -3,21 +3,7 @@ import tensorflow as tf
 
 from tests.support import fed, floats, graph, op, raw
 
-SEED = fed([1, 2])
-KEY = {"key": [7], "counter": [1, 2], "alg": 1}
 X = floats(2, 3)
-
-
-def keyed(seed):
-    key, counter = raw.StatelessRandomGetKeyCounter(seed=seed)
-    alg = raw.StatelessRandomGetAlg()
-    return raw.StatelessRandomUniformV2(shape=[2, 3], key=key, counter=counter, alg=alg)
-
-
-def keyed_with_algorithm(seed):
-    key, counter, alg = raw.StatelessRandomGetKeyCounterAlg(seed=seed)
-    return raw.StatelessRandomNormalV2(shape=[4], key=key, counter=counter, alg=alg)
-
 
 CASES = [
     case.but(random=True)
@@ -35,18 +21,5 @@ CASES = [
         op("Multinomial", X, fed(4), output_dtype=tf.int32).but(opset=9),
         op("RandomShuffle", X),
         op("RandomShuffle", X.open()).but(opset=10),
-        op("StatelessRandomUniform", [2, 3], SEED),
-        op("StatelessRandomUniformV2", [2, 3], **KEY),
-        op("StatelessRandomNormal", [2, 3], SEED),
-        op("StatelessRandomNormalV2", [2, 3], **KEY),
-        op("StatelessTruncatedNormal", [2, 3], SEED),
-        op("StatelessTruncatedNormalV2", [2, 3], **KEY),
-        op("StatelessRandomUniformInt", [2, 3], SEED, 0, 5),
-        op("StatelessRandomUniformIntV2", [2, 3], **KEY, minval=0, maxval=5),
-        op("StatelessMultinomial", X, 4, SEED),
-        op("StatelessShuffle", X, **KEY),
-        graph("StatelessRandomGetKeyCounter", keyed, SEED),
-        graph("StatelessRandomGetAlg", keyed, SEED),
-        graph("StatelessRandomGetKeyCounterAlg", keyed_with_algorithm, SEED),
     ]
 ]

@@ -1,12 +1,10 @@
-"""Random ops. They draw from TensorFlow's distributions, but never TensorFlow's numbers."""
+"""Stateful random ops. They draw from TensorFlow's distributions, but never TensorFlow's numbers."""
 
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-from tfconv.handlers.common.operands import Composite
 from tfconv.handlers.common.positions import argsort, length
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
@@ -19,13 +17,6 @@ _REDRAWS = 6
 """After these, one sample in 2 billion is still beyond two deviations, and is clipped."""
 
 
-@dataclass(frozen=True)
-class Key(Composite):
-    """Where a stateless op starts in TensorFlow's random stream. ONNX's ops cannot be told."""
-
-    description: ClassVar[str] = "the key of a random stream"
-
-
 class _Source:
     """Makes the draws of one source node."""
 
@@ -33,10 +24,7 @@ class _Source:
         self.b = b
         self.seeds = node.attrs.get("seed", 0), node.attrs.get("seed2", 0)
         self.draws = 0
-        if node.op.startswith("Stateless"):
-            b.note("ignores its seed: it draws new numbers on each run, and not TensorFlow's")
-        else:
-            b.note("draws from the same distribution as in TensorFlow, but other numbers")
+        b.note("draws from the same distribution as in TensorFlow, but other numbers")
 
     def seed(self) -> int | None:
         """One that follows from the node's, if it has any, and that a float32 holds."""
@@ -65,13 +53,8 @@ class _Source:
         return reshape(b, b.apply(op, **{**attrs, "shape": sizes or [1]}), sizes)
 
 
-@handler("StatelessRandomGetKeyCounter", "StatelessRandomGetKeyCounterAlg", "StatelessRandomGetAlg")
-def stream_key(b: Builder, seed: Value | None = None, *, node: Node) -> list[Key]:
-    return [Key() for _ in node.outputs]
-
-
-@handler("RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2")
-def uniform(b: Builder, shape: Value, *_: Value | Key, dtype: DType, node: Node) -> Value:
+@handler("RandomUniform")
+def uniform(b: Builder, shape: Value, *, dtype: DType, node: Node) -> Value:
     return _Source(b, node).uniform(shape, dtype)
 
 
@@ -80,8 +63,8 @@ def uniform_like(b: Builder, x: Value, *, dtype: DType, node: Node) -> Value:
     return uniform(b, b.Shape(x), dtype=dtype, node=node)
 
 
-@handler("RandomNormal", "RandomStandardNormal", "StatelessRandomNormal", "StatelessRandomNormalV2")
-def normal(b: Builder, shape: Value, *_: Value | Key, dtype: DType, node: Node) -> Value:
+@handler("RandomNormal", "RandomStandardNormal")
+def normal(b: Builder, shape: Value, *, dtype: DType, node: Node) -> Value:
     mean, scale = node.attrs.get("mean", 0.0), node.attrs.get("scale", 1.0)
     return _Source(b, node).normal(shape, dtype, mean, scale)
 
@@ -91,8 +74,8 @@ def normal_like(b: Builder, x: Value, *, dtype: DType, node: Node) -> Value:
     return normal(b, b.Shape(x), dtype=dtype, node=node)
 
 
-@handler("TruncatedNormal", "StatelessTruncatedNormal", "StatelessTruncatedNormalV2")
-def truncated_normal(b: Builder, shape: Value, *_: Value | Key, dtype: DType, node: Node) -> Value:
+@handler("TruncatedNormal")
+def truncated_normal(b: Builder, shape: Value, *, dtype: DType, node: Node) -> Value:
     source = _Source(b, node)
     x = source.normal(shape, dtype)
     for _iteration in range(_REDRAWS):
@@ -100,9 +83,9 @@ def truncated_normal(b: Builder, shape: Value, *_: Value | Key, dtype: DType, no
     return b.Clip(x, -2, 2)
 
 
-@handler("RandomUniformInt", "StatelessRandomUniformInt", "StatelessRandomUniformIntV2")
+@handler("RandomUniformInt")
 def uniform_int(
-    b: Builder, shape: Value, _: list[Value | Key], low: Value, high: Value, *, node: Node
+    b: Builder, shape: Value, low: Value, high: Value, *, node: Node
 ) -> Value:
     """`high` is never drawn."""
     span = b.Sub(cast(b, high, DType.FLOAT64), cast(b, low, DType.FLOAT64))
@@ -110,9 +93,9 @@ def uniform_int(
     return cast(b, b.Add(cast(b, offsets, DType.INT64), cast(b, low, DType.INT64)), low.dtype)
 
 
-@handler("Multinomial", "StatelessMultinomial")
+@handler("Multinomial")
 def multinomial(
-    b: Builder, logits: Value, count: Value, *_: Value, output_dtype: DType, node: Node
+    b: Builder, logits: Value, count: Value, *, output_dtype: DType, node: Node
 ) -> Value:
     source, logits = _Source(b, node), cast(b, logits, DType.FLOAT32)
     if count.scalar:
@@ -124,8 +107,8 @@ def multinomial(
     return cast(b, b.ArgMax(noisy, axis=2, keepdims=0), output_dtype)
 
 
-@handler("RandomShuffle", "StatelessShuffle")
-def shuffle(b: Builder, x: Value, *_: Value | Key, node: Node) -> Value:
+@handler("RandomShuffle")
+def shuffle(b: Builder, x: Value, *, node: Node) -> Value:
     if rank_of(x) == 0:
         return x
     keys = _Source(b, node).uniform(vector(b, length(b, x)), DType.FLOAT64)

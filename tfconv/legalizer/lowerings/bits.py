@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, rank_of
+from tfconv.ir.tensor import Tensor
 from tfconv.legalizer.lowerings.idioms import as_number
 from tfconv.legalizer.registry import lowering
 from tfconv.legalizer.workarounds.reductions import exact_sum
@@ -23,6 +26,28 @@ def bitwise_not(b: Builder, x: Value) -> Value:
 @lowering("BitwiseOr")
 def bitwise_or(b: Builder, x: Value, y: Value) -> Value:
     return b.Sub(b.Add(x, y), b.BitwiseAnd(x, y))
+
+
+@cache
+def _xor_table() -> Tensor:
+    every_byte = np.arange(256, dtype=np.uint8)
+    return Tensor.of(np.bitwise_xor.outer(every_byte, every_byte).ravel())
+
+
+@lowering("BitwiseXor")
+def xor_of_words_by_table(b: Builder, x: Value, y: Value) -> Value | None:
+    """Look up each pair of bytes. That is an eighth of the work of taking the bits apart."""
+    if x.dtype is not DType.UINT32:
+        return None
+    units = 256 ** np.arange(4)
+
+    def bytes_of(z: Value) -> Value:
+        shifted = b.Div(b.Unsqueeze(z, [rank_of(z)]), units)
+        return cast(b, cast(b, shifted, DType.UINT8), DType.INT32)
+
+    found = b.Gather(b.const(_xor_table()), b.Add(b.Mul(bytes_of(x), 256), bytes_of(y)))
+    weighted = b.Mul(cast(b, found, DType.INT64), units)
+    return cast(b, b.ReduceSum(weighted, [-1], keepdims=0), x.dtype)
 
 
 @lowering("BitwiseXor")
