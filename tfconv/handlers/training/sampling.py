@@ -1,4 +1,4 @@
-"""Stateful random ops. They draw from TensorFlow's distributions, but never TensorFlow's numbers."""
+"""Stateful random ops. They draw from TensorFlow's distributions, but never its numbers."""
 
 from __future__ import annotations
 
@@ -84,9 +84,7 @@ def truncated_normal(b: Builder, shape: Value, *, dtype: DType, node: Node) -> V
 
 
 @handler("RandomUniformInt")
-def uniform_int(
-    b: Builder, shape: Value, low: Value, high: Value, *, node: Node
-) -> Value:
+def uniform_int(b: Builder, shape: Value, low: Value, high: Value, *, node: Node) -> Value:
     """`high` is never drawn."""
     span = b.Sub(cast(b, high, DType.FLOAT64), cast(b, low, DType.FLOAT64))
     offsets = b.Floor(b.Mul(_Source(b, node).uniform(shape, DType.FLOAT64), span))

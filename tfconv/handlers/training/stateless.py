@@ -48,7 +48,7 @@ _LIMITS = "Philox only, and not under jit_compile"
 
 def _stream(b: Builder, node: Node, state: Sequence[Value]) -> Stream:
     """The stream for `state`, which is either a seed or a key, a counter and an algorithm."""
-    if node.attrs.get("_XlaMustCompile"):
+    if node.attrs.get("xla_compiled"):
         raise Unsupported(
             "is compiled by XLA, which draws other numbers from a seed than TensorFlow's kernels",
             remedy="export the model without jit_compile",
@@ -99,7 +99,9 @@ def uniform_int(
 def normal(b: Builder, shape: Value, *state: Value, dtype: DType, node: Node) -> Value:
     count = _count(b, shape)
     words = _stream(b, node, state).words(b, b.Mul(divide_up(b, count, 2), 2 * _words_for(dtype)))
-    return reshape(b, cast(b, slice_axis(b, _box_muller(b, words, dtype), 0, 0, count), dtype), shape)
+    return reshape(
+        b, cast(b, slice_axis(b, _box_muller(b, words, dtype), 0, 0, count), dtype), shape
+    )
 
 
 @handler("StatelessTruncatedNormal", "StatelessTruncatedNormalV2", limits=_LIMITS)
