@@ -11,10 +11,10 @@ import onnxruntime
 import tensorflow as tf
 
 import tfconv
+from tests.seeding import generator
 
 raw = tf.raw_ops
 NEWEST_OPSET = 28
-_rng = np.random.default_rng(0)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def fed(data, dtype=None):
 
 def weights(*shape, low=-1, high=1, dtype=np.float32):
     """A constant argument."""
-    return np.asarray(_rng.uniform(low, high, shape), dtype)
+    return np.asarray(generator().uniform(low, high, shape), dtype)
 
 
 def floats(*shape, low=-3, high=3, dtype=np.float32):
@@ -51,11 +51,11 @@ def floats(*shape, low=-3, high=3, dtype=np.float32):
 
 def ints(*shape, low=-9, high=9, dtype=np.int32):
     """Both bounds included."""
-    return Fed(np.asarray(_rng.integers(low, high + 1, shape), dtype))
+    return Fed(np.asarray(generator().integers(low, high + 1, shape), dtype))
 
 
 def bools(*shape):
-    return Fed(np.asarray(_rng.random(shape) < 0.5))
+    return Fed(np.asarray(generator().random(shape) < 0.5))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import onnxruntime
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
+from tests.seeding import generator
 from tfconv.ir import Builder, Context, DType, Graph, Origin, dims
 from tfconv.ir.schemas import CANONICAL_OPSET, canonical_schema
 from tfconv.legalizer import legalize
@@ -15,20 +16,19 @@ from tfconv.target import Target
 from tfconv.verify.lifting import lift
 from tfconv.writer import OnnxModel
 
-_rng = np.random.default_rng(0)
 SPECIAL = np.array([np.nan, np.inf, -np.inf, 0, 1e-20, -2.5, 3.5, -40], np.float32)
 
 
 def floats(*shape, dtype=np.float32, scale=3):
-    return np.asarray(_rng.uniform(-scale, scale, shape), dtype)
+    return np.asarray(generator().uniform(-scale, scale, shape), dtype)
 
 
 def ints(*shape, low=-9, high=9, dtype=np.int32):
-    return np.asarray(_rng.integers(low, high, shape, dtype, endpoint=True))
+    return np.asarray(generator().integers(low, high, shape, dtype, endpoint=True))
 
 
 def bools(*shape):
-    return np.asarray(_rng.random(shape) < 0.5)
+    return np.asarray(generator().random(shape) < 0.5)
 
 
 def words(*items):

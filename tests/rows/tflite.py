@@ -112,6 +112,7 @@ CASES = [
     case("CAST", floats(2, 3), out=I32),
     case("BITCAST", ints(2, 3), out="uint32"),
     *map(of_spectrum, ("REAL", "IMAG", "COMPLEX_ABS")),
+    of_spectrum("COMPLEX_ABS").but(row="RFFT2D"),
     # Layers
     case(
         "CONV_2D", IMAGE, weights(3, 3, 2, 4), weights(3), **window("SAME", (2, 1), **fused("RELU"))

@@ -168,7 +168,8 @@ def test_a_subgraph_that_calls_itself_is_refused():
 def test_operators_are_counted_by_the_names_of_their_rows(tmp_path):
     model = Model(detection(), call("Mine", call("ABS", flex("Erf", call("ABS", floats(2))))))
     (tmp_path / "m.tflite").write_bytes(model.pack())
-    expected = {"TFLite_Detection_PostProcess": 1, "ABS": 2, "Erf": 1, "Custom:Mine": 1}
+    lite = {"TFLite_Detection_PostProcess": 1, "ABS": 2, "Custom:Mine": 1}
+    expected = {"Erf": 1} | {f"tflite.{name}": count for name, count in lite.items()}
     assert count_operators(tmp_path / "m.tflite") == expected
 
 

@@ -17,7 +17,8 @@ from tests.verify.models import (
     weights,
 )
 from tfconv.cli import main
-from tfconv.handlers.registry import HANDLERS, Handler
+from tfconv.handlers.calling import Handler
+from tfconv.handlers.registry import HANDLERS
 
 WRONG_TANH = {"Tanh": sigmoid_for_tanh}
 

@@ -7,29 +7,32 @@ from pathlib import Path
 from typing import Any
 
 from tfconv.config import Options
-from tfconv.handlers.registry import ABSORBED, HANDLERS, rows_of, table
+from tfconv.handlers.loading import load_all
+from tfconv.handlers.registry import ABSORBED, EQUIVALENTS, HANDLERS
+from tfconv.handlers.table import rows_of, table
+from tfconv.ir.dialects import TF, TFLITE, dialect_of, qualified, unqualified
 from tfconv.ir.schemas import schema_at
 from tfconv.legalizer.rewritable import rewritable_ops
 from tfconv.target import Profile, Target, built_in_profiles, load_profile
 
-_SECTIONS = {"opsets": "tensorflow", "tflite": "tflite"}
-CUSTOM_KERNEL = "TFLite_Detection_PostProcess"
+_FORMATS = {TF: "tensorflow", TFLITE: "tflite"}
+CUSTOM_KERNEL = "tflite.TFLite_Detection_PostProcess"
 
 
 def product_facts(options: Options) -> dict[str, Any]:
     opsets = Target().opsets
     newest = Target(options.opset).opset if isinstance(options.opset, int) else opsets[-1]
-    ops = [
+    ops: list[dict[str, Any]] = [
         op_facts(op) | {"format": kind}
-        for section, kind in _SECTIONS.items()
-        for op, rows in sorted(table()[section].items())
-        if rows[0] <= newest
+        for dialect, kind in _FORMATS.items()
+        for op, rows in sorted(table().items())
+        if dialect_of(op) == dialect and rows[0] <= newest
     ]
     totals = [
         {"opset": opset}
         | {
-            kind: sum(rows[0] <= opset for rows in table()[section].values())
-            for section, kind in _SECTIONS.items()
+            kind: sum(op["format"] == kind and op["opset"] <= opset for op in ops)
+            for kind in _FORMATS.values()
         }
         for opset in range(opsets[0], newest + 1)
     ]
@@ -55,10 +58,13 @@ def profiles_for(options: Options) -> dict[str, Profile]:
 
 def op_facts(op: str) -> dict[str, Any]:
     """`opset` is None for an op that has no row."""
-    limits = dict.fromkeys(each.limits for each in HANDLERS.get(op, {}).values() if each.limits)
+    load_all()
+    handlers = HANDLERS.get(EQUIVALENTS.get(op, op), {}).values()
+    limits = dict.fromkeys(each.limits for each in handlers if each.limits)
     if op in ABSORBED and op not in HANDLERS:
         limits = {f"becomes {ABSORBED[op]}": None}
-    return {"op": op, "opset": next(iter(rows_of(op)), None), "limits": "; ".join(limits)}
+    opset = min(rows_of(op), default=None)
+    return {"op": unqualified(op), "opset": opset, "limits": "; ".join(limits)}
 
 
 def _runtime_facts(profile: Profile) -> dict[str, Any]:
@@ -66,7 +72,9 @@ def _runtime_facts(profile: Profile) -> dict[str, Any]:
     missing = [
         name
         for name, ops in kernels.items()
-        if not all(rows_of(CUSTOM_KERNEL if op == "CUSTOM" else op) for op in ops)
+        if not all(
+            rows_of(CUSTOM_KERNEL if op == "CUSTOM" else qualified(TFLITE, op)) for op in ops
+        )
     ]
     facts = {"name": profile.name, "description": profile.description}
     return facts | {

@@ -12,6 +12,7 @@ from tfconv.config import Options
 from tfconv.coverage.facts import declared_facts, problem_facts, tensor_facts, verdict_facts
 from tfconv.coverage.product import CUSTOM_KERNEL, op_facts, profiles_for
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
+from tfconv.ir.dialects import unqualified
 from tfconv.pipeline.boundary import plan_boundary
 from tfconv.pipeline.build import build, build_or_advise
 from tfconv.pipeline.run import first_target, read_source
@@ -50,7 +51,9 @@ class _Survey:
                 for name, y in zip(self.model.output_names, graph.outputs, strict=True)
             ],
             "notes": self.model.notes,
-            "ops": [op_facts(op) | {"count": count} for op, count in sorted(self.ops.items())],
+            "ops": [
+                op_facts(op) | {"count": self.ops[op]} for op in sorted(self.ops, key=unqualified)
+            ],
         }
         facts |= self._lowest_opset()
         facts["targets"] = [
@@ -104,8 +107,8 @@ class _Survey:
                 f"{profile.name} lists TFLite operators; give a TFLite or Circle model"
             )
         lacking = [
-            Problem(op, "", f"is not among the operators of {profile.name}")
-            for op in sorted(self.ops.elements())
-            if not profile.lists("CUSTOM" if op == CUSTOM_KERNEL else op)
+            Problem(unqualified(op), "", f"is not among the operators of {profile.name}")
+            for op in sorted(self.ops.elements(), key=unqualified)
+            if not profile.lists("CUSTOM" if op == CUSTOM_KERNEL else unqualified(op))
         ]
         return verdict_facts(profile, None, lacking)

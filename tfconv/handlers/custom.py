@@ -6,9 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.calling import Handler
 from tfconv.handlers.common.operands import Call
-from tfconv.handlers.registry import Handler, rows_of, select
+from tfconv.handlers.registry import dispatch
+from tfconv.handlers.table import rows_of
 from tfconv.ir import Builder, Context, Graph, Node, Shape, Tensor, Value
+from tfconv.ir.dialects import unqualified
 
 DEFAULT_DOMAIN = "ai.onnx.converters.tensorflow"
 
@@ -18,11 +21,13 @@ def own_handlers(
 ) -> dict[str, Handler]:
     """`domains` says which ops pass through as they are, and into which domain."""
     passing = {op: _passing_into(domain or DEFAULT_DOMAIN) for op, domain in domains.items()}
-    return {op: Handler(function) for op, function in {**passing, **functions}.items()}
+    return {
+        op: Handler(function, is_users=True) for op, function in {**passing, **functions}.items()
+    }
 
 
 def ops_without_rows(source: Graph) -> list[str]:
-    return sorted({node.op for node in source.walk() if not rows_of(node.op)})
+    return sorted({unqualified(node.op) for node in source.walk() if not rows_of(node.op)})
 
 
 def _passing_into(domain: str) -> Callable[..., list[Value]]:
@@ -32,7 +37,7 @@ def _passing_into(domain: str) -> Callable[..., list[Value]]:
         attrs.pop("xla_compiled", None)
         shapes = _known_shapes(b, node, inputs, call)
         outputs = [Value(value.dtype, shapes.get(value)) for value in node.outputs]
-        return b.verbatim(f"{domain}::{node.op}", inputs, attrs, outputs).outputs
+        return b.verbatim(f"{domain}::{unqualified(node.op)}", inputs, attrs, outputs).outputs
 
     return pass_through
 
@@ -41,11 +46,10 @@ def _known_shapes(
     b: Builder, node: Node, inputs: Sequence[Value], call: Call
 ) -> dict[Value, Shape | None]:
     """Those that the op's own handler would give its outputs, if it has one that takes it."""
-    chosen = select(node.op, b.target.opset)
-    if chosen is None or node.subgraphs():
+    if node.subgraphs():
         return {}
     try:
-        results = chosen(Builder(Context(b.target), Graph(b.graph), b.origin), node, inputs, call)
+        results = dispatch(Builder(Context(b.target), Graph(b.graph), b.origin), node, inputs, call)
     except Unsupported:
         return {}  # Which may be why the op is passed through.
     pairs = zip(node.outputs, results, strict=False)

@@ -1,4 +1,4 @@
-"""Handlers, and the table that selects them.
+"""Register handlers, and select one for a node by the opset table.
 
 A handler builds the ONNX nodes for one source op:
 
@@ -6,110 +6,36 @@ A handler builds the ONNX nodes for one source op:
     def cumsum(b: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
         return b.CumSum(x, axis, exclusive=exclusive, reverse=reverse)
 
-Positional parameters take the op's inputs. One annotated `list[...]` takes a list input, and
-several such share the inputs evenly. Keyword-only parameters take the attributes of the same name;
-`node` takes the source node, and `call` a `Call` that translates a subgraph. It returns an operand
-or a sequence of them, which may leave out trailing outputs, or raises `Unsupported`.
+Positional parameters take the op's inputs, and refuse an operand of another type. One of type
+`list[...]` takes a list input, and several such share the inputs evenly. Keyword-only parameters
+take the attributes of the same name; `node` takes the source node, and `call` a `Call` that
+translates a subgraph. A handler returns an operand or a sequence of them, which may leave out
+trailing outputs, or raises `Unsupported`.
 """
 
 from __future__ import annotations
 
-import inspect
-import json
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cache
 from typing import Any, TypeVar
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.common.operands import Call, Complex, Composite, Operand
+from tfconv.handlers.calling import Handler
+from tfconv.handlers.common.operands import Call, Complex, Operand
+from tfconv.handlers.loading import load
+from tfconv.handlers.table import rows_of
 from tfconv.ir import Builder, Node, Value
+from tfconv.ir.builder import Capabilities
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
-
-class Handler:
-    """A handler's function, and how to call it."""
-
-    def __init__(
-        self, function: Callable[..., Any], *, limits: str = "", linear: bool = False
-    ) -> None:
-        self.function = function
-        self.limits = limits
-        self.linear = linear
-        self.for_complex: Handler | None = None
-
-    @cached_property
-    def _parameters(self) -> list[inspect.Parameter]:
-        return list(inspect.signature(self.function).parameters.values())[1:]
-
-    def __call__(self, b: Builder, node: Node, inputs: Sequence[Any], call: Call) -> list[Operand]:
-        if any(isinstance(x, Complex) for x in inputs) or any(
-            value.dtype.is_complex for value in node.outputs
-        ):
-            if self.for_complex:
-                return self.for_complex._run(b, node, inputs, call)
-            if self.linear and any(isinstance(x, Complex) for x in inputs):
-                return self._run_on_each_part(b, node, inputs, call)
-        return self._run(b, node, inputs, call)
-
-    def _run(self, b: Builder, node: Node, inputs: Sequence[Any], call: Call) -> list[Any]:
-        offered = {**node.attrs, "node": node, "call": call}
-        keywords = {}
-        for parameter in self._parameters:
-            if parameter.kind is parameter.KEYWORD_ONLY and parameter.name in offered:
-                keywords[parameter.name] = offered[parameter.name]
-            elif parameter.kind is parameter.KEYWORD_ONLY and parameter.default is parameter.empty:
-                raise Unsupported(f"lacks its attribute {parameter.name!r}")
-        result = self.function(b, *self._arguments(inputs), **keywords)
-        return [result] if isinstance(result, Value | Composite) else list(result)
-
-    def _run_on_each_part(
-        self, b: Builder, node: Node, inputs: Sequence[Any], call: Call
-    ) -> list[Operand]:
-        real = self._run(b, node, [x.real if isinstance(x, Complex) else x for x in inputs], call)
-        imag = self._run(b, node, [x.imag if isinstance(x, Complex) else x for x in inputs], call)
-        return [
-            Complex(re, im) if value.dtype.is_complex else re
-            for value, re, im in zip(node.outputs, real, imag, strict=False)
-        ]
-
-    def _arguments(self, inputs: Sequence[Any]) -> list[Any]:
-        formals = [p for p in self._parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
-        lists = [p for p in formals if str(p.annotation).startswith("list[")]
-        list_length = (len(inputs) - len(formals) + len(lists)) // max(len(lists), 1)
-        arguments: list[Any] = []
-        left = list(inputs)
-        for formal in formals:
-            if formal.kind is formal.VAR_POSITIONAL:
-                taken, left = left, []
-                arguments += taken
-            elif formal in lists:
-                taken, left = left[:list_length], left[list_length:]
-                arguments.append(taken)
-            elif left or formal.default is formal.empty:
-                taken, left = left[:1], left[1:]
-                if not taken:
-                    raise Unsupported(f"lacks its input {formal.name!r}")
-                arguments += taken
-            else:
-                break
-            for operand in taken:
-                _check_accepted(operand, formal)
-        if left:
-            raise Unsupported(f"has {len(inputs)} inputs, which is too many")
-        return arguments
-
-
-def _check_accepted(operand: Operand | None, formal: inspect.Parameter) -> None:
-    if isinstance(operand, Composite):
-        names = ["Operand", *(kind.__name__ for kind in type(operand).__mro__)]
-        if not any(name in str(formal.annotation) for name in names):
-            raise Unsupported(f"cannot take {operand.description}")
-
-
 HANDLERS: dict[str, dict[int | None, Handler]] = {}
 """For each op, its handlers by the row that selects them. None stands for the op's first row."""
+
+COMPLEX_HANDLERS: dict[str, Handler] = {}
+
+EQUIVALENTS: dict[str, str] = {}
+"""Ops of other dialects that go to a TensorFlow op's handlers, and that op."""
 
 ABSORBED: dict[str, str] = {}
 """Ops of the table that never reach a handler, and what becomes of each."""
@@ -119,18 +45,19 @@ REFUSED: dict[str, str] = {}
 
 
 def handler(
-    *ops: str, since: int | None = None, limits: str = "", linear: bool = False
+    *ops: str, since: int | None = None, needs: str = "", limits: str = "", linear: bool = False
 ) -> Callable[[_F], _F]:
-    """Register a handler for `ops`.
+    """Register a handler for `ops`. All of an op's handlers stand in one module.
 
-    `since` names a later row of the table, for a different strategy. `limits` is a phrase for the
-    coverage report. `linear` says that a complex input's parts can go through it one at a time.
+    `since` names a later row of the table, and `needs` the ONNX op that its strategy rests on:
+    a target without that op gets the row before. `limits` is a phrase for the coverage report.
+    `linear` says that a complex input's parts can go through the handler one at a time.
     """
 
     def register(function: _F) -> _F:
         for op in ops:
             assert since not in HANDLERS.get(op, ()), f"{op} has a handler already"
-            HANDLERS.setdefault(op, {})[since] = Handler(function, limits=limits, linear=linear)
+            HANDLERS.setdefault(op, {})[since] = Handler(function, needs, limits, linear)
         return function
 
     return register
@@ -140,9 +67,7 @@ def complex_handler(*ops: str) -> Callable[[_F], _F]:
     """Register what to use in place of the ops' handlers when an input or output is complex."""
 
     def register(function: _F) -> _F:
-        for op in ops:
-            for real in HANDLERS[op].values():
-                real.for_complex = Handler(function)
+        COMPLEX_HANDLERS.update(dict.fromkeys(ops, Handler(function)))
         return function
 
     return register
@@ -150,8 +75,8 @@ def complex_handler(*ops: str) -> Callable[[_F], _F]:
 
 def same_as_onnx(*ops: str, linear: bool = False, **renamed: str) -> None:
     """Register ops that are one ONNX op: `same_as_onnx("Abs", Maximum="Max")`."""
-    for op, twin in {**dict(zip(ops, ops, strict=True)), **renamed}.items():
-        handler(op, linear=linear)(_forwarding_to(twin))
+    for op, onnx_op in {**dict(zip(ops, ops, strict=True)), **renamed}.items():
+        handler(op, linear=linear)(_forwarding_to(onnx_op))
 
 
 def _forwarding_to(op: str) -> Callable[..., Value]:
@@ -171,30 +96,43 @@ def refused(*ops: str, cause: str) -> None:
     REFUSED.update(dict.fromkeys(ops, cause))
 
 
-@cache
-def table() -> dict[str, dict[str, list[int]]]:
-    """For each section of `opset_table.json` and each op in it, the opsets of its rows."""
-    text = (Path(__file__).parents[1] / "opset_table.json").read_text(encoding="utf-8")
-    sections: dict[str, dict[str, list[int]]] = {}
-    for section, by_opset in json.loads(text).items():
-        rows = sections[section] = {}
-        for opset in sorted(by_opset, key=int):
-            for op in by_opset[opset]:
-                rows.setdefault(op, []).append(int(opset))
-    return sections
-
-
-def rows_of(op: str) -> list[int]:
-    return next((rows[op] for rows in table().values() if op in rows), [])
-
-
-def select(op: str, opset: int) -> Handler | None:
-    """The handler of the newest row at or below `opset`.
+def select(op: str, target: Capabilities) -> Handler | None:
+    """The handler of the newest row that the target can use.
 
     Below the first row it is that row's handler, since the node may yet fold away.
     """
-    rows = rows_of(op)
-    if not rows:
+    if not _has_handlers(op):
         return None
-    row = max((row for row in rows[1:] if row <= opset), default=None)
-    return HANDLERS.get(op, {}).get(row)
+    for row in reversed(rows_of(op)[1:]):
+        later = HANDLERS[op][row]
+        if row <= target.opset and (not later.needs or target.has(later.needs)):
+            return later
+    return HANDLERS[op][None]
+
+
+@cache
+def _has_handlers(op: str) -> bool:
+    if rows_of(op):
+        load(op, HANDLERS)
+    return bool(rows_of(op)) and op in HANDLERS
+
+
+def dispatch(b: Builder, node: Node, inputs: Sequence[Operand | None], call: Call) -> list[Operand]:
+    """Convert a node with the handler that the table selects."""
+    chosen = select(node.op, b.target)
+    if chosen is None:
+        raise Unsupported("is not supported")
+    takes_complex = any(isinstance(x, Complex) for x in inputs)
+    if takes_complex and chosen.linear:
+        real = chosen(b, node, [x.real if isinstance(x, Complex) else x for x in inputs], call)
+        imag = chosen(b, node, [x.imag if isinstance(x, Complex) else x for x in inputs], call)
+        return list(map(_joined, node.outputs, real, imag))
+    if takes_complex or any(value.dtype.is_complex for value in node.outputs):
+        load(node.op, COMPLEX_HANDLERS)
+        chosen = COMPLEX_HANDLERS.get(node.op, chosen)
+    return chosen(b, node, inputs, call)
+
+
+def _joined(output: Value, real: Operand, imag: Operand) -> Operand:
+    assert isinstance(real, Value) and isinstance(imag, Value)
+    return Complex(real, imag) if output.dtype.is_complex else real

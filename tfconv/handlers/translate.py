@@ -5,13 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
-from tfconv.errors import Problem, Unsupported, UnsupportedModelError
+from tfconv.errors import (
+    ConversionError,
+    InternalError,
+    Problem,
+    Unsupported,
+    UnsupportedModelError,
+)
+from tfconv.handlers.calling import Handler
 from tfconv.handlers.common.operands import Complex, Composite, Operand
 from tfconv.handlers.inexpressible import cut_after_refused_ops
-from tfconv.handlers.registry import ABSORBED, REFUSED, Handler, rows_of, select
+from tfconv.handlers.loading import load_all
+from tfconv.handlers.registry import ABSORBED, REFUSED, dispatch, select
+from tfconv.handlers.table import rows_of
 from tfconv.ir import Builder, Context, Graph, Node, Origin, Value, dims
+from tfconv.ir.dialects import unqualified
 
 _WAYS_ROUND_AN_OP = "cut it off with --inputs or --outputs, or pass it through with --custom-ops"
+# What sizes, axes and options out of range raise. A damaged file can hold any.
+_BAD_VALUES = (ArithmeticError, LookupError, ValueError)
 
 
 def translate(source: Graph, context: Context, own: Mapping[str, Handler]) -> Graph:
@@ -27,7 +39,7 @@ def translate(source: Graph, context: Context, own: Mapping[str, Handler]) -> Gr
         graph.outputs = translator.as_tensors(source.outputs, results)
     if translator.problems:
         late = below_their_rows(context.floors, context)
-        raise UnsupportedModelError([*translator.problems, *late])
+        raise UnsupportedModelError([*translator.problems, *late]) from translator.first_error
     graph.prune()
     return graph
 
@@ -49,6 +61,7 @@ class _Translator:
         self.context = context
         self.own = own
         self.problems: dict[Problem, None] = {}
+        self.first_error: Exception | None = None  # For the traceback that --debug shows.
 
     @cached_property
     def cut(self) -> str:
@@ -68,16 +81,7 @@ class _Translator:
         return [_look_up(b, known, value) for value in source.outputs]
 
     def _convert(self, b: Builder, node: Node, inputs: list[Operand | None]) -> list[Operand]:
-        chosen = self._handler_for(node)
-        try:
-            results = chosen(b, node, inputs, self.call)
-        except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError) as error:
-            # A damaged file can hand an op anything at all.
-            culprit = "the handler that you gave" if node.op in self.own else "tfconv"
-            raise Unsupported(
-                f"could not be converted ({type(error).__name__}: {error})",
-                remedy=f"if TensorFlow runs this model, that is a fault in {culprit}",
-            ) from error
+        results = self._run_handler(b, node, inputs)
         for index, value in enumerate(node.outputs[len(results) :], len(results)):
             if value.users:
                 raise Unsupported(f"has its output {index} used, which has no ONNX form")
@@ -89,24 +93,45 @@ class _Translator:
                 result.shape = dims.unknown_shape(len(value.shape))
         return results
 
-    def _handler_for(self, node: Node) -> Handler:
-        if node.op in self.own:
-            return self.own[node.op]
-        chosen = select(node.op, self.context.target.opset)
-        if chosen is None and node.op in ABSORBED:
+    def _run_handler(self, b: Builder, node: Node, inputs: list[Operand | None]) -> list[Operand]:
+        self._require_handler(node)
+        own = self.own.get(unqualified(node.op))
+        try:
+            return (own or dispatch)(b, node, inputs, self.call)
+        except (Unsupported, ConversionError, MemoryError, _BlockedError):
+            raise
+        except Exception as error:
+            what = f"{type(error).__name__}: {error}"
+            if not own and not isinstance(error, _BAD_VALUES):
+                raise InternalError(
+                    f"a fault in tfconv at {node.origin.op} (node {node.name!r}): {what}; "
+                    "--debug shows where"
+                ) from error
+            self.first_error = self.first_error or error
+            culprit = "the handler that you gave" if own else "tfconv"
+            raise Unsupported(
+                f"could not be converted ({what})",
+                remedy=f"if TensorFlow runs this model, that is a fault in {culprit}",
+            ) from error
+
+    def _require_handler(self, node: Node) -> None:
+        if unqualified(node.op) in self.own:
+            return
+        if select(node.op, self.context.target):
+            self.context.floors[node.origin] = rows_of(node.op)[0]
+            return
+        load_all()
+        if node.op in ABSORBED:
             raise Unsupported(f"is supported only as {ABSORBED[node.op]}")
-        if chosen is None:
-            if node.op in REFUSED:
-                raise Unsupported(REFUSED[node.op], remedy=self.cut)
-            raise Unsupported("is not supported", remedy=_WAYS_ROUND_AN_OP)
-        self.context.floors[node.origin] = rows_of(node.op)[0]
-        return chosen
+        if node.op in REFUSED:
+            raise Unsupported(REFUSED[node.op], remedy=self.cut)
+        raise Unsupported("is not supported", remedy=_WAYS_ROUND_AN_OP)
 
     def _survey(self, node: Node) -> None:
         """Record what the table alone says against a node that has no inputs to try it on."""
         for each in (node, *node.inner_nodes()):
             try:
-                self._handler_for(each)
+                self._require_handler(each)
             except Unsupported as refusal:
                 self.problems[refusal.at(*each.origin)] = None
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfconv.errors import ReadError
+from tfconv.ir.dialects import unqualified
 from tfconv.ir.dims import Shape, is_static
 from tfconv.ir.dtypes import DType
 from tfconv.ir.schemas import RANDOM_OPS, is_custom
@@ -220,7 +221,8 @@ class Graph:
         name: str,
     ) -> Node:
         """Add a source node, with one output for each of `dtypes`. ONNX nodes need a `Builder`."""
-        return Node(self, op, inputs, attrs, [Value(dtype) for dtype in dtypes], Origin(op, name))
+        origin = Origin(unqualified(op), name)
+        return Node(self, op, inputs, attrs, [Value(dtype) for dtype in dtypes], origin)
 
     def nodes(self) -> list[Node]:
         """The nodes that the outputs need, each after those it depends on."""

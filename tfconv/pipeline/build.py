@@ -11,6 +11,7 @@ from tfconv.errors import Problem, UnsupportedModelError
 from tfconv.handlers.custom import ops_without_rows, own_handlers
 from tfconv.handlers.translate import below_their_rows, translate
 from tfconv.ir import Context, Origin
+from tfconv.ir.dialects import unqualified
 from tfconv.legalizer import legalize
 from tfconv.optimizer import optimize
 from tfconv.pipeline.boundary import (
@@ -56,7 +57,7 @@ def build(source: SourceModel, target: Target, boundary: Boundary, options: Opti
     model = OnnxModel(graph, output_names, name, target.opset, options.extra_opsets)
     model.check()
     notes = [_describe(text, list(origins)) for text, origins in context.notes.items()]
-    present = {node.op for node in source.graph.walk()} if own else set()
+    present = {unqualified(node.op) for node in source.graph.walk()} if own else set()
     notes += [
         f"The model has no {op} to pass through or handle." for op in own if op not in present
     ]
@@ -67,12 +68,14 @@ def build_or_advise(
     source: SourceModel, target: Target, boundary: Boundary, options: Options
 ) -> Built:
     """Like `build`, but a refusal names the lowest opset that works, and "auto" takes it."""
+    causes: dict[int, BaseException | None] = {}  # For the traceback that --debug shows.
 
     @cache
     def attempt(opset: int) -> Built | tuple[Problem, ...]:
         try:
             return build(source, target.at(opset), boundary, options)
         except UnsupportedModelError as refusal:
+            causes[opset] = refusal.__cause__
             return refusal.problems
 
     first = attempt(target.opset)
@@ -87,7 +90,7 @@ def build_or_advise(
             cut = (
                 cut_before(source.graph, outcome) if options.target and _are_nodes(outcome) else ()
             )
-            raise UnsupportedModelError(problems, cut=cut)
+            raise UnsupportedModelError(problems, cut=cut) from causes[target.opset]
         outcome = attempt(opset)
     while isinstance(lower := attempt(opset - 1), Built):  # A problem's opset is an estimate.
         opset, outcome = opset - 1, lower

@@ -22,7 +22,7 @@ from tfconv.verify.source import SLOT, End, Feed, Key, Results, Source
 _ALLOWED_STEPS = 3.001
 _NUDGES = 12
 _LEVELS = 255
-_CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
+_CONVERSIONS = ("tflite.QUANTIZE", "tflite.DEQUANTIZE")
 
 
 class LiteSource(Source):

@@ -9,6 +9,7 @@ from functools import cache, reduce
 from operator import or_
 
 from tfconv.ir import DType, Graph, Node, Value
+from tfconv.ir.dialects import unqualified
 
 
 class Trait(Flag):
@@ -53,7 +54,7 @@ _DRAWS = re.compile(r"random(?!get)|truncatednormal|multinomial|shuffle|^statefu
 @cache
 def canonical(op: str) -> str:
     """One spelling for an op's versions, and for its twin in TFLite."""
-    return re.sub(r"_|V\d+$", "", op).lower()
+    return re.sub(r"_|V\d+$", "", unqualified(op)).lower()
 
 
 def is_draw(node: Node) -> bool:

@@ -24,13 +24,9 @@ def segment(b: Builder, x: Value, ids: Value, *, node: Node) -> Value:
     return _reduce_sorted(b, node.op.removeprefix("Segment"), x, ids)
 
 
-@handler(
-    *(
-        f"SparseSegment{kind}{suffix}"
-        for kind in ("Sum", "Mean", "SqrtN")
-        for suffix in ("", "WithNumSegments")
-    )
-)
+@handler("SparseSegmentSum", "SparseSegmentSumWithNumSegments")
+@handler("SparseSegmentMean", "SparseSegmentMeanWithNumSegments")
+@handler("SparseSegmentSqrtN", "SparseSegmentSqrtNWithNumSegments")
 def sparse_segment(
     b: Builder, x: Value, indices: Value, ids: Value, count: Value | None = None, *, node: Node
 ) -> Value:

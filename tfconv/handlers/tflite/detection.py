@@ -15,14 +15,14 @@ from tfconv.ir.idioms import cast, dim, dims, pad_axis, reshape, slice_axis, spl
 _JUST_UNDER_ONE = 1 - 2.0**-24
 
 
-@handler("NON_MAX_SUPPRESSION_V4")
+@handler("tflite.NON_MAX_SUPPRESSION_V4")
 def suppression(
     b: Builder, boxes: Value, scores: Value, limit: Value, overlap: Value, least: Value
 ) -> list[Value]:
     return with_count(b, [_survivors(b, boxes, scores, limit, overlap, least)], limit)
 
 
-@handler("NON_MAX_SUPPRESSION_V5")
+@handler("tflite.NON_MAX_SUPPRESSION_V5")
 def soft_suppression(
     b: Builder,
     boxes: Value,
@@ -51,7 +51,7 @@ def _survivors(
     return non_max_suppression(b, boxes, scores, limit, b.Mul(overlap, _JUST_UNDER_ONE), least)
 
 
-@handler("TFLite_Detection_PostProcess", limits="one image, as in LiteRT")
+@handler("tflite.TFLite_Detection_PostProcess", limits="one image, as in LiteRT")
 def detection_post_process(
     b: Builder,
     encodings: Value,

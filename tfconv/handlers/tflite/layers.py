@@ -17,7 +17,7 @@ _NHWC = Layout("NHWC", 4)
 _LEAST_NORM = 1e-6
 
 
-@handler("CONV_2D")
+@handler("tflite.CONV_2D")
 def conv_2d(
     b: Builder, x: Value, filters: Value, bias: Value | None = None, *, node: Node
 ) -> Value:
@@ -27,7 +27,7 @@ def conv_2d(
     return _convolve(b, x, permuted(b, filters, [0, 3, 1, 2]), bias, groups, node)
 
 
-@handler("DEPTHWISE_CONV_2D")
+@handler("tflite.DEPTHWISE_CONV_2D")
 def depthwise_conv_2d(
     b: Builder, x: Value, filters: Value, bias: Value | None = None, *, node: Node
 ) -> Value:
@@ -48,14 +48,14 @@ def _convolve(
     return _NHWC.from_onnx(b, b.Conv(x, weights, _flat(b, bias), group=groups, **attributes))
 
 
-@handler("CONV_3D")
+@handler("tflite.CONV_3D")
 def conv_3d(
     b: Builder, x: Value, filters: Value, bias: Value | None = None, *, node: Node
 ) -> Value:
     return _biased(b, convolution(b, x, filters, **_geometry(node, "dhw")), bias)
 
 
-@handler("TRANSPOSE_CONV")
+@handler("tflite.TRANSPOSE_CONV")
 def transpose_conv(
     b: Builder, shape: Value, filters: Value, x: Value, bias: Value | None = None, *, node: Node
 ) -> Value:
@@ -63,30 +63,30 @@ def transpose_conv(
     return _biased(b, transposed_convolution(b, shape, filters, x, **_geometry(node, "hw")), bias)
 
 
-@handler("CONV_3D_TRANSPOSE")
+@handler("tflite.CONV_3D_TRANSPOSE")
 def conv_3d_transpose(
     b: Builder, shape: Value, filters: Value, x: Value, bias: Value | None = None, *, node: Node
 ) -> Value:
     return _biased(b, transposed_convolution(b, shape, filters, x, **_geometry(node, "dhw")), bias)
 
 
-@handler("AVERAGE_POOL_2D")
+@handler("tflite.AVERAGE_POOL_2D")
 def average_pool_2d(b: Builder, x: Value, *, node: Node) -> Value:
     return average_pool(b, x, **_pooling(node))
 
 
-@handler("MAX_POOL_2D")
+@handler("tflite.MAX_POOL_2D")
 def max_pool_2d(b: Builder, x: Value, *, node: Node) -> Value:
     return max_pool(b, x, **_pooling(node))
 
 
-@handler("L2_POOL_2D")
+@handler("tflite.L2_POOL_2D")
 def l2_pool_2d(b: Builder, x: Value, *, node: Node) -> Value:
     """The root of the mean square, where ONNX's LpPool takes the sum."""
     return b.Sqrt(average_pool(b, b.Mul(x, x), **_pooling(node)))
 
 
-@handler("FULLY_CONNECTED", limits="weights that are not shuffled")
+@handler("tflite.FULLY_CONNECTED", limits="weights that are not shuffled")
 def fully_connected(
     b: Builder,
     x: Value,
@@ -111,17 +111,17 @@ def fully_connected(
     return reshape(b, y, dims(b, x, 0, -1), dim(b, weights, 0)) if keep_num_dims else y
 
 
-@handler("SOFTMAX")
+@handler("tflite.SOFTMAX")
 def softmax(b: Builder, x: Value, *, beta: float) -> Value:
     return b.Softmax(x if beta == 1 else b.Mul(x, beta), axis=-1)
 
 
-@handler("L2_NORMALIZATION")
+@handler("tflite.L2_NORMALIZATION")
 def l2_normalization(b: Builder, x: Value) -> Value:
     return b.Div(x, b.Max(b.ReduceL2(x, [-1]), _LEAST_NORM))
 
 
-@handler("INSTANCE_NORM", limits="images of rank 4, in Circle files")
+@handler("tflite.INSTANCE_NORM", limits="images of rank 4, in Circle files")
 def instance_norm(b: Builder, x: Value, gamma: Value, beta: Value, *, epsilon: float) -> Value:
     """`gamma` and `beta` hold a number for each channel, or one for all."""
     if rank_of(x) != 4:
@@ -131,27 +131,27 @@ def instance_norm(b: Builder, x: Value, gamma: Value, beta: Value, *, epsilon: f
     return _NHWC.from_onnx(b, b.InstanceNormalization(x, gamma, beta, epsilon=epsilon))
 
 
-@handler("PRELU")
+@handler("tflite.PRELU")
 def prelu(b: Builder, x: Value, slope: Value) -> Value:
     return b.PRelu(x, slope)
 
 
-@handler("RELU_N1_TO_1")
+@handler("tflite.RELU_N1_TO_1")
 def relu_n1_to_1(b: Builder, x: Value) -> Value:
     return b.Clip(x, -1, 1)
 
 
-@handler("RELU_0_TO_1")
+@handler("tflite.RELU_0_TO_1")
 def relu_0_to_1(b: Builder, x: Value) -> Value:
     return b.Clip(x, 0, 1)
 
 
-@handler("HARD_SWISH")
+@handler("tflite.HARD_SWISH")
 def hard_swish(b: Builder, x: Value) -> Value:
     return b.HardSwish(x)
 
 
-@handler("GELU")
+@handler("tflite.GELU")
 def gelu(b: Builder, x: Value, *, approximate: bool = False) -> Value:
     return b.Gelu(x, approximate="tanh" if approximate else None)
 

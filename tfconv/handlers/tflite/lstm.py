@@ -32,7 +32,7 @@ _GATE_LIMIT = 8.0
 _LIMITS = "the full kernel, with full recurrent weights and no auxiliary input"
 
 
-@handler("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", limits=_LIMITS)
+@handler("tflite.LSTM", "tflite.UNIDIRECTIONAL_SEQUENCE_LSTM", limits=_LIMITS)
 def lstm(b: Builder, *inputs: Value, time_major: bool = True, node: Node) -> list[Value]:
     """The outputs, then the last output and the last cell state."""
     if node.attrs.get("kernel_type") or node.attrs.get("diagonal_recurrent_tensors"):
@@ -45,7 +45,7 @@ def lstm(b: Builder, *inputs: Value, time_major: bool = True, node: Node) -> lis
     return [b.Squeeze(outputs, [0]), *state]
 
 
-@handler("BIDIRECTIONAL_SEQUENCE_LSTM", limits=_LIMITS)
+@handler("tflite.BIDIRECTIONAL_SEQUENCE_LSTM", limits=_LIMITS)
 def bidirectional_lstm(b: Builder, *inputs: Value, node: Node) -> list[Value]:
     given = by_position(inputs, node)
     if 39 in given and 0 not in shape_of(given[39]):

@@ -10,7 +10,7 @@ from tfconv.ir import Builder, DType, Tensor, Value
 from tfconv.ir.idioms import cast
 
 
-@handler("QUANTIZE", limits="to 8 or 16 bits")
+@handler("tflite.QUANTIZE", limits="to 8 or 16 bits")
 def quantize(
     b: Builder, x: Value, *, scale: Tensor, zero_point: Tensor, axis: int | None = None
 ) -> Value:
@@ -21,7 +21,7 @@ def quantize(
     )
 
 
-@handler("DEQUANTIZE")
+@handler("tflite.DEQUANTIZE")
 def dequantize(
     b: Builder,
     x: Value,

@@ -20,19 +20,19 @@ from tfconv.ir import Builder, Node, Value
 from tfconv.ir.idioms import dim, pad_axis, reshape, slice_axis, static_dim
 
 
-@handler("RNN")
+@handler("tflite.RNN")
 def rnn(
     b: Builder, x: Value, weights: Value, recurrent: Value, bias: Value, state: Value, *, node: Node
 ) -> list[Value]:
     return _rnn_cell(b, linear(b, x, weights, bias), state, recurrent=recurrent, node=node) * 2
 
 
-@handler("UNIDIRECTIONAL_SEQUENCE_RNN")
+@handler("tflite.UNIDIRECTIONAL_SEQUENCE_RNN")
 def sequence_rnn(b: Builder, x: Value, *cell: Value, time_major: bool, node: Node) -> list[Value]:
     return one_way(b, x, partial(_rnn_pass, b, node, *cell), time_major)
 
 
-@handler("BIDIRECTIONAL_SEQUENCE_RNN", limits="no auxiliary input")
+@handler("tflite.BIDIRECTIONAL_SEQUENCE_RNN", limits="no auxiliary input")
 def bidirectional_rnn(b: Builder, x: Value, *cells: Value, node: Node) -> list[Value]:
     if any(each.static_shape is None or 0 not in each.static_shape for each in cells[8:]):
         raise Unsupported("has an auxiliary input")
@@ -63,7 +63,7 @@ def _rnn_cell(
     return [activated(b, total, node.attrs["fused_activation_function"])]
 
 
-@handler("SVDF")
+@handler("tflite.SVDF")
 def svdf(b: Builder, *inputs: Value, rank: int, node: Node) -> list[Value]:
     """Each filter remembers its last features and weighs them. A unit sums `rank` filters."""
     given = by_position(inputs, node)

@@ -7,7 +7,7 @@ from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, vector, zeros
 
 
-@handler("EMBEDDING_LOOKUP")
+@handler("tflite.EMBEDDING_LOOKUP")
 def embedding_lookup(b: Builder, indices: Value, table: Value) -> Value:
     """Of an 8-bit table, only the rows that are asked for are dequantized."""
     node = table.producer
@@ -19,7 +19,7 @@ def embedding_lookup(b: Builder, indices: Value, table: Value) -> Value:
     return b.DequantizeLinear(b.Gather(integers, indices), *parameters, **node.attrs)
 
 
-@handler("HASHTABLE_LOOKUP")
+@handler("tflite.HASHTABLE_LOOKUP")
 def hashtable_lookup(b: Builder, wanted: Value, keys: Value, values: Value) -> list[Value]:
     """The row of each key, or zeros, and whether the key was found."""
     matches = cast(b, b.Equal(b.Unsqueeze(wanted, [1]), keys), DType.FLOAT32)

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.common.operands import Call, Operand
-from tfconv.handlers.registry import HANDLERS, absorbed, handler, select
+from tfconv.handlers.registry import EQUIVALENTS, absorbed, dispatch, handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import int64, rank_of, require_ints, static_dim, vector
 
@@ -16,14 +16,11 @@ def as_tensorflow(
     b: Builder, twin: str, inputs: list[Any], node: Node, call: Call, attrs: dict[str, Any]
 ) -> list[Operand]:
     """Run the handler of `twin` on the node. `attrs` are as `like` takes them."""
-    chosen = select(twin, b.target.opset)
-    if chosen is None:
-        raise Unsupported("is not supported")
     stand_in = copy(node)
     stand_in.op = twin
     derived = {key: value(node) for key, value in attrs.items() if callable(value)}
     stand_in.attrs = attrs | node.attrs | derived
-    results = chosen(b, stand_in, inputs, call)
+    results = dispatch(b, stand_in, inputs, call)
     for result, declared in zip(results, node.outputs, strict=False):
         if isinstance(result, Value) and result.dtype is not declared.dtype:
             raise Unsupported(f"is declared to give {declared.dtype}, and gives {result.dtype}")
@@ -39,13 +36,13 @@ def like(twins: str, arity: int | None = None, **attrs: Any) -> None:
     """
     for entry in twins.split():
         builtin, _, twin = entry.rpartition("=")
-        _register(builtin or _in_capitals(twin), twin, arity, attrs)
+        _register(f"tflite.{builtin or _in_capitals(twin)}", twin, arity, attrs)
 
 
 def _register(builtin: str, twin: str, arity: int | None, attrs: dict[str, Any]) -> None:
-    original = HANDLERS.get(twin, {}).get(None)
+    EQUIVALENTS[builtin] = twin
 
-    @handler(builtin, limits=original.limits if original else "")
+    @handler(builtin)
     def forward(b: Builder, *inputs: Operand, node: Node, call: Call) -> list[Operand]:
         if arity not in (None, len(inputs)):
             raise Unsupported(f"has {len(inputs)} inputs, and needs {arity}")
@@ -68,12 +65,23 @@ def _output_count(node: Node) -> int:
     return len(node.outputs)
 
 
-absorbed("IF", "WHILE", into="TensorFlow's op of the same name")
-absorbed("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", into="a variable, which is dataflow")
-absorbed("HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_SIZE", into="a fixed table")
-absorbed("CALL_ONCE", into="the first values of variables and tables")
-absorbed("STABLEHLO_COMPOSITE", into="the subgraph that it stands for")
-absorbed("DENSIFY", into="a dense constant")
+absorbed("tflite.IF", "tflite.WHILE", into="TensorFlow's op of the same name")
+absorbed(
+    "tflite.VAR_HANDLE",
+    "tflite.READ_VARIABLE",
+    "tflite.ASSIGN_VARIABLE",
+    into="a variable, which is dataflow",
+)
+absorbed(
+    "tflite.HASHTABLE",
+    "tflite.HASHTABLE_FIND",
+    "tflite.HASHTABLE_IMPORT",
+    "tflite.HASHTABLE_SIZE",
+    into="a fixed table",
+)
+absorbed("tflite.CALL_ONCE", into="the first values of variables and tables")
+absorbed("tflite.STABLEHLO_COMPOSITE", into="the subgraph that it stands for")
+absorbed("tflite.DENSIFY", into="a dense constant")
 
 like("Abs Neg Sign Ceil Floor Round Square Sqrt Rsqrt Exp Log Sin Cos LogicalNot", arity=1)
 like("Relu Relu6 Elu Tanh LOGISTIC=Sigmoid LogSoftmax", arity=1)
@@ -85,7 +93,7 @@ like("LeakyRelu", alpha=0.0)
 like("Cast", SrcT=_input_type, DstT=_output_type, Truncate=False)
 like("Bitcast", T=_input_type, type=_output_type)
 like("Real Imag ComplexAbs", Tout=_output_type)
-like("Bucketize")
+like("Bucketize RFFT2D=RFFT2D")
 like("FAKE_QUANT=FakeQuantWithMinMaxArgs")
 
 like("Cumsum", exclusive=False, reverse=False)
@@ -113,24 +121,25 @@ like("RandomUniform RandomStandardNormal", dtype=_output_type, seed=0, seed2=0)
 like("Multinomial", output_dtype=_output_type, seed=0, seed2=0)
 
 
-@handler("DIV")
+@handler("tflite.DIV")
 def divide(b: Builder, x: Value, y: Value) -> Value:
     """Unlike TensorFlow, it divides by a constant too."""
     return b.Div(x, y)
 
 
-@handler("ARG_MAX", "ARG_MIN")
+@handler("tflite.ARG_MAX", "tflite.ARG_MIN")
 def position_of_extreme(
     b: Builder, x: Value, axis: Value, *, node: Node, call: Call
 ) -> list[Operand]:
     """The axis may be a vector of one element."""
-    twin = "ArgMax" if node.op == "ARG_MAX" else "ArgMin"
+    twin = "ArgMax" if node.op == "tflite.ARG_MAX" else "ArgMin"
     return as_tensorflow(
         b, twin, [x, b.Reshape(axis, [])], node, call, {"output_type": _output_type}
     )
 
 
-@handler("SUM", "MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ALL", "REDUCE_ANY")
+@handler("tflite.SUM", "tflite.MEAN", "tflite.REDUCE_PROD")
+@handler("tflite.REDUCE_MAX", "tflite.REDUCE_MIN", "tflite.REDUCE_ALL", "tflite.REDUCE_ANY")
 def reduction(b: Builder, x: Operand, axes: Value, *, node: Node, call: Call) -> list[Operand]:
     """Unlike TensorFlow, it takes an axis twice, and reduces it once."""
     if isinstance(x, Value) and x.rank != 0:
@@ -138,27 +147,27 @@ def reduction(b: Builder, x: Operand, axes: Value, *, node: Node, call: Call) ->
             listed = [a + x.rank if a < 0 and x.rank else a for a in axes.array.ravel().tolist()]
             if len(set(listed)) < len(listed):
                 axes = b.const(sorted(set(listed)), axes.dtype)
-        elif node.op == "MEAN" and x.dtype.is_integer and axes.shape not in ((), (1,)):
+        elif node.op == "tflite.MEAN" and x.dtype.is_integer and axes.shape not in ((), (1,)):
             axes = b.Unique(b.Mod(int64(b, vector(b, axes)), rank_of(x), fmod=0))
-    twin = node.op.removeprefix("REDUCE_").title()
+    twin = node.op.removeprefix("tflite.").removeprefix("REDUCE_").title()
     return as_tensorflow(b, twin, [x, axes], node, call, {"keep_dims": False})
 
 
-@handler("CONCATENATION")
+@handler("tflite.CONCATENATION")
 def concatenation(
     b: Builder, *parts: Operand, axis: int = 0, node: Node, call: Call
 ) -> list[Operand]:
     return as_tensorflow(b, "ConcatV2", [*parts, b.const(axis)], node, call, {"N": len(parts)})
 
 
-@handler("GATHER")
+@handler("tflite.GATHER")
 def gather(
     b: Builder, x: Operand, indices: Value, *, axis: int = 0, node: Node, call: Call
 ) -> list[Operand]:
     return as_tensorflow(b, "GatherV2", [x, indices, b.const(axis)], node, call, {"batch_dims": 0})
 
 
-@handler("RESHAPE")
+@handler("tflite.RESHAPE")
 def reshape(
     b: Builder, x: Operand, shape: Value | None = None, *, node: Node, call: Call
 ) -> list[Operand]:
@@ -170,7 +179,7 @@ def reshape(
     return as_tensorflow(b, "Reshape", [x, shape], node, call, {})
 
 
-@handler("STRIDED_SLICE")
+@handler("tflite.STRIDED_SLICE")
 def strided_slice(
     b: Builder, x: Operand, begin: Value, end: Value, strides: Value, *, node: Node, call: Call
 ) -> list[Operand]:

@@ -2,6 +2,7 @@
 
 from tfconv.ir.rewrite.passes import OnnxStage, Pass, Stage
 from tfconv.ir.rewrite.pattern import (
+    TFL,
     Attr,
     Constant,
     Ints,
@@ -17,6 +18,7 @@ from tfconv.ir.rewrite.rules import EDITED, Declined, Replacement, Rule, Rules, 
 
 __all__ = [
     "EDITED",
+    "TFL",
     "Attr",
     "Constant",
     "Declined",

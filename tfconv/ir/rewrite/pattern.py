@@ -254,11 +254,16 @@ def _all_bound(ways: list[Captures], name: str, captured: Any) -> list[Captures]
 class _Ops:
     """`P.Add("x", 1)` matches one op, and `P["Add", "Sub"]("x", 1)` any of several."""
 
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
+
     def __getattr__(self, op: str) -> Callable[..., Op]:
         return self[op]
 
     def __getitem__(self, ops: str | Iterable[str]) -> Callable[..., Op]:
-        return partial(Op, [ops] if isinstance(ops, str) else list(ops))
+        return partial(Op, [self._prefix + op for op in ([ops] if isinstance(ops, str) else ops)])
 
 
 P = _Ops()
+TFL = _Ops("tflite.")
+"""Like `P`, for the ops of the TFLite dialect."""

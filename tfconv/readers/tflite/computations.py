@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfconv.ir import DType, Node, Tensor, Value
+from tfconv.ir.dialects import TFLITE, qualified
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.scope import Held, Scope, mapped
@@ -25,6 +26,7 @@ class Operator(NamedTuple):
     options: dict[str, Any]
     positions: list[int]
     """Of each input, among those of the file, which may leave some out."""
+    dialect: str = TFLITE
 
 
 def compute(scope: Scope, operator: Operator) -> None:
@@ -45,7 +47,8 @@ def compute(scope: Scope, operator: Operator) -> None:
 
 
 def add_node(scope: Scope, operator: Operator, inputs: list[Value], dtypes: list[DType]) -> Node:
-    return scope.graph.add_node(operator.op, inputs, operator.options, dtypes, operator.name)
+    op = qualified(operator.dialect, operator.op)
+    return scope.graph.add_node(op, inputs, operator.options, dtypes, operator.name)
 
 
 def real_operands(scope: Scope, operator: Operator) -> list[Value]:
@@ -123,7 +126,8 @@ def _activate(scope: Scope, tensor: TensorInfo, activation: str) -> None:
     value, quantization = scope.get(tensor)
     if quantization is None or not quantization.is_per_tensor:
         real = scope.real(tensor)
-        scope.set_real(tensor, scope.add(activation, [real], tensor.name, real.dtype), rounded=True)
+        activated = scope.add(qualified(TFLITE, activation), [real], tensor.name, real.dtype)
+        scope.set_real(tensor, activated, rounded=True)
         return
     low, high = map(quantization.nearest, op_kinds.FUSED_RANGES[activation])
     if (low, high) != quantization.integer_range:

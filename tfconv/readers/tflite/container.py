@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tfconv.errors import ReadError
+from tfconv.ir.dialects import TFLITE, qualified
 from tfconv.readers.names import not_found
 from tfconv.readers.storage import File
 from tfconv.readers.tensorflow.graphs.protos import DAMAGED
@@ -98,10 +99,10 @@ def item(items: Sequence[_T], index: int, what: str) -> _T:
 
 
 def count_operators(path: Path) -> Counter[str]:
-    """How often each operator occurs, by the name of its row. A Flex op bears TensorFlow's."""
+    """How often each source op occurs. A Flex op counts as TensorFlow's."""
     file = ModelFile(path)
+    names = (file.operator_name(op) for subgraph in file.subgraphs for op in subgraph["operators"])
     return Counter(
-        file.operator_name(operator).removeprefix(FLEX_PREFIX)
-        for subgraph in file.subgraphs
-        for operator in subgraph["operators"]
+        name.removeprefix(FLEX_PREFIX) if name.startswith(FLEX_PREFIX) else qualified(TFLITE, name)
+        for name in names
     )

@@ -8,6 +8,7 @@ from typing import Any
 from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Graph, Node, Origin, Value
+from tfconv.ir.dialects import TF
 from tfconv.ir.dims import unknown_shape
 from tfconv.readers import limits
 from tfconv.readers.tensorflow.graphs import op_kinds as tensorflow_kinds
@@ -152,7 +153,7 @@ class Importer:
             return
         op = "Identity" if op in tensorflow_kinds.GUARDS else op
         op = tensorflow_kinds.MODERN_NAMES.get(op, op)
-        node = on_stored_values(scope, operator._replace(op=op, options=form.attrs))
+        node = on_stored_values(scope, operator._replace(op=op, options=form.attrs, dialect=TF))
         if op in tensorflow_kinds.BODY_ATTRIBUTES:
             raise ReadError(f"node {operator.name!r} is a Flex {op} that cannot run: {DAMAGED}")
         if form.input_dtypes is not None:
@@ -178,7 +179,7 @@ def _index(operator: Operator, option: str) -> int:
 def _scalar(graph: Graph, condition: Value, operator: Operator) -> Value:
     """A condition here is any tensor of one element, which TensorFlow would take as true."""
     inputs = [condition, Value.of([], DType.INT32)]
-    return graph.add_node("RESHAPE", inputs, {}, [DType.BOOL], operator.name).output
+    return graph.add_node("tflite.RESHAPE", inputs, {}, [DType.BOOL], operator.name).output
 
 
 def _check_dtypes(operator: Operator, values: Sequence[Value], wanted: list[DType]) -> None:

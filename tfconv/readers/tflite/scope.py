@@ -93,7 +93,9 @@ class Scope:
         return self.add("ClipByValue", [value, *bounds], name, value.dtype)
 
     def quantized(self, real: Value, quantization: Quantization, name: str) -> Held:
-        value = self.add("QUANTIZE", [real], name, quantization.dtype, **quantization.attributes)
+        value = self.add(
+            "tflite.QUANTIZE", [real], name, quantization.dtype, **quantization.attributes
+        )
         if quantization.bounds:
             value = self.clipped(value, *quantization.bounds, name)
         return Held(value, quantization)
@@ -108,7 +110,9 @@ class Scope:
                 self._reals[held] = mapped(value, DType.FLOAT32, quantization.real)
             else:
                 attrs = quantization.attributes
-                self._reals[held] = self.add("DEQUANTIZE", [value], name, DType.FLOAT32, **attrs)
+                self._reals[held] = self.add(
+                    "tflite.DEQUANTIZE", [value], name, DType.FLOAT32, **attrs
+                )
         return self._reals[held]
 
 

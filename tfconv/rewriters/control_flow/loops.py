@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tfconv.ir import Graph, Node, Value
-from tfconv.ir.rewrite import P, match
+from tfconv.ir.rewrite import TFL, P, match
 
-_INCREMENT = P.AddV2("old", 1) | P.Add("old", 1) | P.ADD("old", 1) | P.ADD(1, "old")
+_INCREMENT = P.AddV2("old", 1) | P.Add("old", 1) | TFL.ADD("old", 1) | TFL.ADD(1, "old")
 
 
 def analyse_loop(loop: Node) -> None:

@@ -9,19 +9,19 @@ from __future__ import annotations
 from typing import Any
 
 from tfconv.ir import DType, Graph, Node, Value
-from tfconv.ir.rewrite import Constant, P, Pattern, Term, match
+from tfconv.ir.rewrite import TFL, Constant, Pattern, Term, match
 from tfconv.rewriters.editing import LOOPS, redirect, rewire
 
 
 def _then(first: Term, rest: str) -> Pattern:
-    vector = P.RESHAPE(first, 1) | P.EXPAND_DIMS(first, 0)
-    return P.CONCATENATION(vector, Constant(rest))
+    vector = TFL.RESHAPE(first, 1) | TFL.EXPAND_DIMS(first, 0)
+    return TFL.CONCATENATION(vector, Constant(rest))
 
 
-_WRITE = P.CONCATENATION(
-    P.SLICE("old", Constant("origin"), _then("index", "all_of_a_row")),
-    P.EXPAND_DIMS("item", 0) | P.RESHAPE("item", Constant("shape")),
-    P.SLICE("old", _then(P.ADD("index", 1), "start_of_a_row"), Constant("all")),
+_WRITE = TFL.CONCATENATION(
+    TFL.SLICE("old", Constant("origin"), _then("index", "all_of_a_row")),
+    TFL.EXPAND_DIMS("item", 0) | TFL.RESHAPE("item", Constant("shape")),
+    TFL.SLICE("old", _then(TFL.ADD("index", 1), "start_of_a_row"), Constant("all")),
     axis=0,
     fused_activation_function="NONE",
 )

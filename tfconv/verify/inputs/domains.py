@@ -82,9 +82,9 @@ def find_domain(value: Value) -> Domain:
             domain.count = min(count, domain.count or count)
         _note_constants(domain, node, *use)
         domain.divides = domain.divides or _divided_values(node, *use)
-        if node.op.lower() == "cast" and node.output.dtype is DType.BOOL:
+        if canonical(node.op) == "cast" and node.output.dtype is DType.BOOL:
             domain.roles.add("mask")
-        elif node.op.lower() == "cast" and node.output.dtype.is_float:
+        elif canonical(node.op) == "cast" and node.output.dtype.is_float:
             domain.roles.add("real")
     return domain
 
