@@ -3,31 +3,51 @@
 from __future__ import annotations
 
 from tfconv.handlers.common.axes import along_axis
+from tfconv.handlers.common.indices import clamped, is_loop_counter, within_bounds
+from tfconv.handlers.common.positions import ravel
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import (
     axis_of,
     cast,
+    dim,
     dims,
     int64,
     iota,
     move_axis,
+    product,
     rank_of,
     require_int,
+    reshape,
     static_dim,
+    unstack,
     vector,
+    zeros,
 )
 
 
 @handler("Gather", "GatherV2", linear=True, limits="a constant axis if it has batch dims")
 def gather(
-    b: Builder, x: Value, indices: Value, axis: Value | None = None, *, batch_dims: int = 0
+    b: Builder,
+    x: Value,
+    indices: Value,
+    axis: Value | None = None,
+    *,
+    batch_dims: int = 0,
+    xla_compiled: bool = False,
 ) -> Value:
     if axis and not axis.is_constant and batch_dims == 0:
-        return along_axis(b, x, axis, lambda b, along: [gather(b, x, indices, b.const(along))])[0]
+        return along_axis(
+            b,
+            x,
+            axis,
+            lambda b, at: [gather(b, x, indices, b.const(at), xla_compiled=xla_compiled)],
+        )[0]
     along = require_int(axis, "the axis") if axis else 0
     if batch_dims < 0:
         batch_dims += rank_of(indices)
+    if xla_compiled and not is_loop_counter(indices):
+        indices = clamped(b, _as_indices(b, indices), dim(b, x, along or batch_dims))
     if batch_dims == 0:
         return b.Gather(x, _as_indices(b, indices), axis=along)
     along, picked = axis_of(x, along) or batch_dims, rank_of(indices) - batch_dims
@@ -43,13 +63,33 @@ def gather(
 
 
 @handler("GatherNd", linear=True, limits="indices whose last dim is fixed")
-def gather_nd(b: Builder, x: Value, indices: Value) -> Value:
+def gather_nd(
+    b: Builder,
+    x: Value,
+    indices: Value,
+    *,
+    bad_indices_policy: str = "",
+    xla_compiled: bool = False,
+) -> Value:
     depth = static_dim(indices, -1, "the last dim of its indices")
     if depth == 0:
         return b.Expand(x, vector(b, dims(b, indices, 0, -1), b.Shape(x)))
+    if bad_indices_policy == "IGNORE":
+        return _gather_or_zeros(b, x, unstack(b, int64(b, indices), depth, -1))
+    if xla_compiled:
+        indices = clamped(b, int64(b, indices), dims(b, x, 0, depth))
     if depth == 1:
         return b.Gather(x, b.Squeeze(_as_indices(b, indices), [-1]), axis=0)
     return b.GatherND(x, int64(b, indices))
+
+
+def _gather_or_zeros(b: Builder, x: Value, coordinates: list[Value]) -> Value:
+    """An index out of range reads a slice of zeros, which is put after the last slice of `x`."""
+    sizes = [dim(b, x, axis) for axis in range(len(coordinates))]
+    count, rest = product(b, sizes), dims(b, x, len(sizes))
+    slices = b.Concat(reshape(b, x, count, rest), zeros(b, vector(b, 1, rest), x.dtype), axis=0)
+    rows = b.Where(within_bounds(b, coordinates, sizes), ravel(b, coordinates, sizes), count)
+    return b.Gather(slices, rows, axis=0)
 
 
 @handler("OneHot")

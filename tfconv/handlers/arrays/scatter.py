@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import Reduction, accumulate, neutral, overwrite, rows_like
+from tfconv.handlers.common.indices import within_bounds
 from tfconv.handlers.common.positions import (
     columns,
     count_to_hold,
@@ -60,59 +61,49 @@ def scatter(
     return reshape(b, write(merged(b, x, depth), rows, updates), b.Shape(x))
 
 
-def within_bounds(b: Builder, coordinates: list[Value], sizes: list[Value]) -> Value:
-    pairs = zip(coordinates, sizes, strict=True)
-    return reduce(b.And, [b.And(b.Greater(at, -1), b.Less(at, size)) for at, size in pairs])
+def _skips_bad_indices(node: Node) -> bool:
+    """XLA skips them whatever the policy."""
+    return node.attrs.get("bad_indices_policy") == "IGNORE" or "xla_compiled" in node.attrs
 
 
 @handler("ScatterNd", linear=True)
-def scatter_nd(
-    b: Builder, indices: Value, updates: Value, shape: Value, *, bad_indices_policy: str = ""
-) -> Value:
-    blank = zeros(b, shape, updates.dtype)
-    return tensor_scatter_add(b, blank, indices, updates, bad_indices_policy=bad_indices_policy)
+def scatter_nd(b: Builder, indices: Value, updates: Value, shape: Value, *, node: Node) -> Value:
+    return tensor_scatter_add(b, zeros(b, shape, updates.dtype), indices, updates, node=node)
 
 
 @handler("TensorScatterUpdate", linear=True)
 def tensor_scatter_update(
-    b: Builder, x: Value, indices: Value, updates: Value, *, bad_indices_policy: str = ""
+    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node
 ) -> Value:
     write = partial(overwrite, b)
-    return scatter(b, write, x, indices, updates, skip_bad=bad_indices_policy == "IGNORE")
+    return scatter(b, write, x, indices, updates, skip_bad=_skips_bad_indices(node))
 
 
 @handler("ScatterNdNonAliasingAdd", "TensorScatterAdd", linear=True)
 def tensor_scatter_add(
-    b: Builder, x: Value, indices: Value, updates: Value, *, bad_indices_policy: str = ""
+    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node
 ) -> Value:
     write = partial(accumulate, b, "Add")
-    return scatter(b, write, x, indices, updates, skip_bad=bad_indices_policy == "IGNORE")
+    return scatter(b, write, x, indices, updates, skip_bad=_skips_bad_indices(node))
 
 
 @handler("TensorScatterSub", linear=True)
 def tensor_scatter_sub(
-    b: Builder, x: Value, indices: Value, updates: Value, *, bad_indices_policy: str = ""
+    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node
 ) -> Value:
-    negated = b.Sub(0, updates)
-    return tensor_scatter_add(b, x, indices, negated, bad_indices_policy=bad_indices_policy)
+    return tensor_scatter_add(b, x, indices, b.Sub(0, updates), node=node)
 
 
 @handler("TensorScatterMax", "TensorScatterMin")
 def tensor_scatter_extreme(
-    b: Builder,
-    x: Value,
-    indices: Value,
-    updates: Value,
-    *,
-    node: Node,
-    bad_indices_policy: str = "",
+    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node
 ) -> Value:
     """An update that is NaN changes nothing."""
     reduction: Reduction = "Max" if node.op.endswith("Max") else "Min"
     if x.dtype.is_float:
         updates = b.Where(b.IsNaN(updates), neutral(reduction, x.dtype), updates)
     write = partial(accumulate, b, reduction)
-    return scatter(b, write, x, indices, updates, skip_bad=bad_indices_policy == "IGNORE")
+    return scatter(b, write, x, indices, updates, skip_bad=_skips_bad_indices(node))
 
 
 @handler("DynamicStitch", "ParallelDynamicStitch", linear=True)

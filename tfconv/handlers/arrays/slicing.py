@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.indices import clamped, is_loop_counter
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (
@@ -57,10 +58,12 @@ def _items(b: Builder, numbers: Value) -> list[Size]:
 
 
 @handler("Slice", linear=True)
-def slice_(b: Builder, x: Value, begin: Value, size: Value) -> Value:
-    """A size of -1 takes all that is left."""
+def slice_(b: Builder, x: Value, begin: Value, size: Value, *, xla_compiled: bool = False) -> Value:
+    """A size of -1 takes all that is left. XLA moves a computed start until the slice fits."""
     if x.shape is not None:
         begin, size = reshape(b, begin, [len(x.shape)]), reshape(b, size, [len(x.shape)])
+    if xla_compiled and not begin.is_constant:
+        begin = _fitted(b, x, begin, b.Max(int64(b, size), 0))
     sizes, ranges = _items(b, size), []
     for axis, (start, count) in enumerate(zip(_items(b, begin), sizes, strict=True)):
         if count == -1 or (x.shape and start == 0 and _known(count) == x.shape[axis]):
@@ -99,6 +102,7 @@ def strided_slice(
     ellipsis_mask: int = 0,
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
+    xla_compiled: bool = False,
 ) -> Value:
     """Python's indexing. Entries after an ellipsis count their axes from the back."""
     entries = list(zip(_items(b, begin), _items(b, end), _items(b, strides), strict=True))
@@ -121,7 +125,11 @@ def strided_slice(
                 axis, result_axis = axis + onward, result_axis + onward
     x = _take(b, x, ranges)
     for axis, index in reversed(picks):  # Innermost first, so that the others keep their numbers.
-        x = b.Gather(x, index if isinstance(index, int) else b.Squeeze(index, [0]), axis=axis)
+        if isinstance(index, Value):
+            index = b.Squeeze(index, [0])
+            if xla_compiled and not is_loop_counter(index):
+                index = clamped(b, index, dim(b, x, axis), from_the_end=True)
+        x = b.Gather(x, index, axis=axis)
     return b.Unsqueeze(x, new_axes) if new_axes else x
 
 

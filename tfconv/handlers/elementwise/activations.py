@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 from tfconv.handlers.arrays.gathering import one_hot_mask
+from tfconv.handlers.common.indices import within_bounds
 from tfconv.handlers.registry import handler, same_as_onnx
 from tfconv.ir import Builder, Value
-from tfconv.ir.idioms import cast, dim, rank_of
+from tfconv.ir.idioms import cast, dim, int64, rank_of
 
 same_as_onnx("Elu", "LogSoftmax", "Relu", "Selu", "Sigmoid", "Softmax", "Softplus", "Softsign")
 
@@ -45,7 +48,17 @@ def cross_entropy(b: Builder, logits: Value, labels: Value) -> list[Value]:
 
 
 @handler("SparseSoftmaxCrossEntropyWithLogits")
-def sparse_cross_entropy(b: Builder, logits: Value, labels: Value) -> list[Value]:
-    is_label = one_hot_mask(b, labels, dim(b, logits, -1))
+def sparse_cross_entropy(
+    b: Builder, logits: Value, labels: Value, *, xla_compiled: bool = False
+) -> list[Value]:
+    """Under XLA a label out of range makes its row NaN."""
+    classes = dim(b, logits, -1)
+    is_label = one_hot_mask(b, labels, classes)
     loss = b.Neg(b.ReduceSum(b.Where(is_label, b.LogSoftmax(logits), 0), [-1], keepdims=0))
-    return [loss, b.Sub(b.Softmax(logits), cast(b, is_label, logits.dtype))]
+    gradient = b.Sub(b.Softmax(logits), cast(b, is_label, logits.dtype))
+    if not xla_compiled:
+        return [loss, gradient]
+    poison = b.Where(
+        within_bounds(b, [int64(b, labels)], [classes]), 0, b.const(math.nan, loss.dtype)
+    )
+    return [b.Add(loss, poison), b.Add(gradient, b.Unsqueeze(poison, [-1]))]

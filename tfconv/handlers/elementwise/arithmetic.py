@@ -46,10 +46,12 @@ def rsqrt(b: Builder, x: Value) -> Value:
 
 
 @handler("Pow")
-def power(b: Builder, x: Value, y: Value) -> Value:
+def power(b: Builder, x: Value, y: Value, *, xla_compiled: bool = False) -> Value:
     """Runtimes raise integers by way of floats, so those are squared and multiplied instead."""
     if x.dtype.is_float:
         return b.Pow(x, y)
+    if xla_compiled:  # A negative power rounds towards zero.
+        return b.Where(b.And(b.Less(y, 0), b.Not(b.Equal(b.Abs(x), 1))), 0, power(b, x, y))
     result = b.const(1, x.dtype)
     if y.rank == 0 and y.scalar is not None and y.scalar > 0:
         for bit in f"{y.scalar:b}":
@@ -123,11 +125,13 @@ def round_half_to_even(b: Builder, x: Value) -> Value:
 
 
 @handler("ClipByValue")
-def clip_by_value(b: Builder, x: Value, low: Value, high: Value) -> Value:
-    """Where the bounds cross, TensorFlow gives the lower and ONNX's Clip the higher."""
+def clip_by_value(
+    b: Builder, x: Value, low: Value, high: Value, *, xla_compiled: bool = False
+) -> Value:
+    """Where the bounds cross, TensorFlow gives the lower, and XLA and ONNX's Clip the higher."""
     if low.rank == high.rank == 0 and low.tensor and high.tensor and low.scalar <= high.scalar:
         return b.Clip(x, low, high)
-    return b.Max(b.Min(x, high), low)
+    return b.Min(b.Max(x, low), high) if xla_compiled else b.Max(b.Min(x, high), low)
 
 
 @handler("Cast")

@@ -10,25 +10,32 @@ same_as_onnx("BitwiseAnd", "BitwiseOr", "BitwiseXor", Invert="BitwiseNot")
 
 
 @handler("LeftShift")
-def left_shift(b: Builder, x: Value, places: Value) -> Value:
-    return _shift(b, x, places, "LEFT")
+def left_shift(b: Builder, x: Value, places: Value, *, xla_compiled: bool = False) -> Value:
+    return _shift(b, x, places, "LEFT", xla_compiled)
 
 
 @handler("RightShift")
-def right_shift(b: Builder, x: Value, places: Value) -> Value:
+def right_shift(b: Builder, x: Value, places: Value, *, xla_compiled: bool = False) -> Value:
     """A negative number is shifted as its complement, so that ones come in."""
     if x.dtype.is_unsigned:
-        return _shift(b, x, places, "RIGHT")
+        return _shift(b, x, places, "RIGHT", xla_compiled)
     is_negative = b.Less(x, 0)
-    shifted = _shift(b, b.Where(is_negative, b.Sub(-1, x), x), places, "RIGHT")
+    shifted = _shift(b, b.Where(is_negative, b.Sub(-1, x), x), places, "RIGHT", xla_compiled)
     return b.Where(is_negative, b.Sub(-1, shifted), shifted)
 
 
-def _shift(b: Builder, x: Value, places: Value, direction: str) -> Value:
-    """ONNX shifts only unsigned types, and TensorFlow clamps the count to the width."""
+def _shift(b: Builder, x: Value, places: Value, direction: str, xla_compiled: bool) -> Value:
+    """ONNX shifts only unsigned types.
+
+    TensorFlow clamps the count to the width. Under XLA a count out of range shifts every bit out.
+    """
     unsigned = DType[f"UINT{x.dtype.bits}"]
-    places = cast(b, b.Clip(places, 0, x.dtype.bits - 1), unsigned)
-    return cast(b, b.BitShift(cast(b, x, unsigned), places, direction=direction), x.dtype)
+    count = b.Clip(places, 0, x.dtype.bits - 1)
+    shifted = b.BitShift(cast(b, x, unsigned), cast(b, count, unsigned), direction=direction)
+    shifted, is_in_range = cast(b, shifted, x.dtype), b.Equal(count, places)
+    if not xla_compiled or is_in_range.scalar:
+        return shifted
+    return b.Where(is_in_range, shifted, 0)
 
 
 @handler("PopulationCount")

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from tfconv.handlers.arrays import shapes
 from tfconv.handlers.common.operands import Complex
-from tfconv.handlers.elementwise import arithmetic, logic, transcendental
+from tfconv.handlers.elementwise import arithmetic, transcendental
 from tfconv.handlers.elementwise.complex_algebra import (
     bilinear,
     conjugate,
@@ -46,9 +48,13 @@ def conjugate_transpose(b: Builder, x: Value | Complex, perm: Value) -> Value | 
     return each_part(lambda part: shapes.transpose(b, part, perm), conjugate(b, x))
 
 
-@handler("ComplexAbs", limits="magnitudes whose square the dtype holds")
+@handler("ComplexAbs")
 def magnitude(b: Builder, z: Complex) -> Value:
-    return b.Sqrt(squared_magnitude(b, z))
+    """The parts are scaled first, so that their squares neither overflow nor vanish."""
+    limits = np.finfo(z.real.dtype.numpy)
+    scale = b.Clip(b.Add(b.Abs(z.real), b.Abs(z.imag)), limits.tiny, 1 / limits.tiny)
+    unit = each_part(lambda part: b.Div(part, scale), z)
+    return b.Mul(b.Sqrt(squared_magnitude(b, unit)), scale)
 
 
 @handler("Angle")
@@ -132,16 +138,6 @@ def power(b: Builder, x: Complex, y: Complex) -> Complex:
     at_zero = cast(b, _is_zero(b, y), x.real.dtype)
     is_zero = _is_zero(b, x)
     return Complex(b.Where(is_zero, at_zero, result.real), b.Where(is_zero, 0, result.imag))
-
-
-@complex_handler("Equal")
-def equal(b: Builder, x: Complex, y: Complex) -> Value:
-    return b.Not(not_equal(b, x, y))
-
-
-@complex_handler("NotEqual")
-def not_equal(b: Builder, x: Complex, y: Complex) -> Value:
-    return b.Or(logic.not_equal(b, x.real, y.real), logic.not_equal(b, x.imag, y.imag))
 
 
 def _is_zero(b: Builder, z: Complex) -> Value:

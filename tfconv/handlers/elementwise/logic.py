@@ -8,13 +8,8 @@ from tfconv.handlers.registry import handler, same_as_onnx
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, rank_of
 
-same_as_onnx("Equal", "Greater", "Less", GreaterEqual="GreaterOrEqual", LessEqual="LessOrEqual")
+same_as_onnx("Greater", "Less", GreaterEqual="GreaterOrEqual", LessEqual="LessOrEqual")
 same_as_onnx("IsInf", IsNan="IsNaN", LogicalAnd="And", LogicalNot="Not", LogicalOr="Or")
-
-
-@handler("NotEqual")
-def not_equal(b: Builder, x: Value, y: Value) -> Value:
-    return b.Not(b.Equal(x, y))
 
 
 @handler("ApproximateEqual")
@@ -46,8 +41,12 @@ def true_positions(b: Builder, x: Value) -> Value:
 
 
 @handler("Bucketize")
-def bucketize(b: Builder, x: Value, *, boundaries: list[float]) -> Value:
-    """Counts down from the last bucket, which is where NaN goes."""
+def bucketize(
+    b: Builder, x: Value, *, boundaries: list[float], xla_compiled: bool = False
+) -> Value:
+    """NaN goes to the last bucket, and under XLA to the first."""
     x = cast(b, x, DType.FLOAT64 if x.dtype is DType.FLOAT64 else DType.FLOAT32)
-    is_below = cast(b, b.Less(b.Unsqueeze(x, [-1]), boundaries), DType.FLOAT32)
-    return cast(b, b.Sub(len(boundaries), b.ReduceSum(is_below, [-1], keepdims=0)), DType.INT32)
+    compare = b.GreaterOrEqual if xla_compiled else b.Less
+    marks = cast(b, compare(b.Unsqueeze(x, [-1]), boundaries), DType.FLOAT32)
+    count = b.ReduceSum(marks, [-1], keepdims=0)
+    return cast(b, count if xla_compiled else b.Sub(len(boundaries), count), DType.INT32)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.indices import clamped, is_loop_counter
 from tfconv.handlers.flow.sizes import known, surely_equal
 from tfconv.handlers.flow.tensor_list import Blank, Dense, Ragged, TensorList, sizes_of
 from tfconv.handlers.registry import absorbed, handler
@@ -56,7 +57,11 @@ def stack(b: Builder, items: TensorList, element_shape: Value) -> Value:
 
 
 @handler("TensorListGetItem")
-def get_item(b: Builder, items: TensorList, index: Value, element_shape: Value) -> Value:
+def get_item(
+    b: Builder, items: TensorList, index: Value, element_shape: Value, *, xla_compiled: bool = False
+) -> Value:
+    if xla_compiled and not is_loop_counter(index):
+        index = clamped(b, index, items.length(b))
     if index.producer and index.op == "Cast" and index.producer.inputs[0].dtype is DType.INT64:
         index = index.producer.inputs[0]  # Most often the number of a loop's iteration.
     return items.item(b, index, element_shape)
@@ -71,7 +76,10 @@ def set_item(
     *,
     resize_if_index_out_of_bounds: bool = False,
     uniform: bool = False,
+    xla_compiled: bool = False,
 ) -> TensorList:
+    if xla_compiled and not resize_if_index_out_of_bounds:
+        index = clamped(b, index, items.length(b))
     rows = b.Unsqueeze(item, [0])
     items = _able_to_hold(b, items, rows, uniform)
     return items.overwritten(b, int64(b, index), rows, grows=resize_if_index_out_of_bounds)
@@ -90,10 +98,19 @@ def pop_back(b: Builder, items: TensorList, element_shape: Value) -> tuple[Tenso
 
 
 @handler("TensorListGather", limits="all elements of the list must have one shape")
-def gather(b: Builder, items: TensorList, indices: Value, element_shape: Value) -> Value:
+def gather(
+    b: Builder,
+    items: TensorList,
+    indices: Value,
+    element_shape: Value,
+    *,
+    xla_compiled: bool = False,
+) -> Value:
     rows = items.stacked(b, element_shape)
     count = _count_from_zero(b, indices)
-    return rows if count and surely_equal(count, items.length(b)) else b.Gather(rows, indices)
+    if count and surely_equal(count, items.length(b)):
+        return rows
+    return b.Gather(rows, clamped(b, indices, items.length(b)) if xla_compiled else indices)
 
 
 @handler("TensorListScatter", "TensorListScatterV2")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 from tfconv.errors import Unsupported
@@ -13,7 +14,7 @@ from tfconv.handlers.arrays.accumulation import (
     place,
     rows_like,
 )
-from tfconv.handlers.arrays.scatter import tensor_scatter_add
+from tfconv.handlers.arrays.scatter import scatter
 from tfconv.handlers.common.positions import (
     as_column,
     columns,
@@ -66,7 +67,8 @@ def sparse_matmul(
 
 @handler("SparseTensorDenseAdd", linear=True)
 def sparse_plus_dense(b: Builder, indices: Value, values: Value, shape: Value, y: Value) -> Value:
-    return tensor_scatter_add(b, y, reshape(b, indices, length(b, values), rank_of(y)), values)
+    cells = reshape(b, indices, length(b, values), rank_of(y))
+    return scatter(b, partial(accumulate, b, "Add"), y, cells, values)
 
 
 @handler("SparseDenseCwiseAdd", "SparseDenseCwiseMul", "SparseDenseCwiseDiv")

@@ -9,7 +9,8 @@ from tfconv.handlers.arrays.accumulation import (
     overwrite,
     place,
 )
-from tfconv.handlers.arrays.scatter import scatter, within_bounds
+from tfconv.handlers.arrays.scatter import scatter
+from tfconv.handlers.common.indices import within_bounds
 from tfconv.handlers.common.positions import (
     argsort,
     as_column,
@@ -56,12 +57,13 @@ def sparse_to_dense(
     default: Value,
     *,
     validate_indices: bool,
+    xla_compiled: bool = False,
 ) -> Value:
     indices = int64(b, indices if rank_of(indices) == 2 else reshape(b, indices, [-1, 1]))
     dense, values = b.Expand(default, int64(b, shape)), repeated(b, values, length(b, indices))
-    if validate_indices:  # Then no index recurs.
+    if validate_indices and not xla_compiled:  # Then no index recurs.
         return b.ScatterND(dense, indices, values)
-    return scatter(b, partial(overwrite, b), dense, indices, values)
+    return scatter(b, partial(overwrite, b), dense, indices, values, skip_bad=xla_compiled)
 
 
 @handler("SparseReshape")

@@ -1,0 +1,34 @@
+"""Indices that may be out of range. TensorFlow's own kernels stop on them, and XLA does not."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from tfconv.ir import Builder, Value
+from tfconv.ir.idioms import cast
+
+
+def clamped(b: Builder, indices: Value, size: Value, *, from_the_end: bool = False) -> Value:
+    """Each index moved to the nearest one that an axis of `size` has, as in an XLA read.
+
+    With `from_the_end`, a negative index counts back from `size`.
+    """
+    size = cast(b, size, indices.dtype)
+    return b.Min(b.Max(indices, b.Neg(size) if from_the_end else 0), b.Sub(size, 1))
+
+
+def is_loop_counter(index: Value) -> bool:
+    """A read at the counter needs no clamp, which would hide a recurrent layer from fusion.
+
+    The counter is never negative, and past the end of the axis the runtime stops.
+    """
+    while index.producer and index.op in ("Cast", "Squeeze", "Unsqueeze"):
+        index = index.producer.inputs[0]
+    body = index.graph
+    return body is not None and body.parent is not None and body.inputs[:1] == [index]
+
+
+def within_bounds(b: Builder, coordinates: list[Value], sizes: list[Value]) -> Value:
+    """Where every coordinate is from 0 to its size less one."""
+    pairs = zip(coordinates, sizes, strict=True)
+    return reduce(b.And, [b.And(b.Greater(at, -1), b.Less(at, size)) for at, size in pairs])
