@@ -143,7 +143,7 @@ def run_onnx(model, feed):
     """The outputs by name. The model must be valid and have the shapes that it declares."""
     onnx.checker.check_model(model, full_check=True)
     if next(entry.version for entry in model.opset_import if not entry.domain) < 7:
-        from tfconv.verify.lifting import lift
+        from tfconv.verify.runtimes.lifting import lift
 
         model = lift(model)
     options = onnxruntime.SessionOptions()

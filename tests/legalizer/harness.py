@@ -13,7 +13,7 @@ from tfconv.ir import Builder, Context, DType, Graph, Origin, dims
 from tfconv.ir.schemas import CANONICAL_OPSET, canonical_schema
 from tfconv.legalizer import legalize
 from tfconv.target import Target
-from tfconv.verify.lifting import lift
+from tfconv.verify.runtimes.lifting import lift
 from tfconv.writer import OnnxModel
 
 SPECIAL = np.array([np.nan, np.inf, -np.inf, 0, 1e-20, -2.5, 3.5, -40], np.float32)

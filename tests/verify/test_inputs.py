@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import tfconv
 from tests.verify.models import assert_unverified, assert_verified, outcome, spec, weights
-from tfconv.verify.candidate import Candidate
+from tfconv.verify.runtimes.candidate import Candidate
 
 INT = {"dtype": tf.int32}
 

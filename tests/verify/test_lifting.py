@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
-from tfconv.verify.lifting import lift
+from tfconv.verify.runtimes.lifting import lift
 
 X = np.arange(-12, 12, dtype=np.float32).reshape(2, 3, 4)
 FLOAT = onnx.TensorProto.FLOAT

@@ -13,9 +13,9 @@ from tests.verify.models import outcome, saved, spec
 from tfconv.config import Options
 from tfconv.readers.formats import GRAPHDEF
 from tfconv.readers.model import Location
-from tfconv.verify.candidate import Candidate
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes import worker
+from tfconv.verify.runtimes.candidate import Candidate
 from tfconv.verify.verifier import Verifier
 
 

@@ -61,7 +61,7 @@ def convert_graph(options: Options) -> Conversion:
 
 def verify_file(options: Options, path: Path) -> Verification:
     """Check an ONNX file against the source that it was made from."""
-    from tfconv.verify import foreign
+    from tfconv.verify.runtimes import foreign
 
     location, declared = readers.locate(options.source), foreign.declared_inputs(path)
     with start_verifier(location, options) as verifier:

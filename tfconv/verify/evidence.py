@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from tfconv.readers.names import quoted
-from tfconv.verify.comparing import distance, is_blank
+from tfconv.verify.compare.distance import distance, is_blank
 from tfconv.verify.judging import Finding, Grade
 from tfconv.verify.traits import Trait
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from tfconv.ir import Array, Value
 from tfconv.readers.model import SourceModel
-from tfconv.verify import noise
-from tfconv.verify.comparing import (
+from tfconv.verify.compare import noise
+from tfconv.verify.compare.distance import (
     Tolerance,
     difference,
     distance,
@@ -19,8 +19,8 @@ from tfconv.verify.comparing import (
     precision,
 )
 from tfconv.verify.inputs.samples import Sample
-from tfconv.verify.laboratory import Laboratory, Opaque
-from tfconv.verify.source import Source
+from tfconv.verify.localize.variants import Laboratory, Opaque
+from tfconv.verify.runtimes.source import Source
 from tfconv.verify.traits import FRAGILE, Trait, find_traits
 
 _FEW_ELEMENTS = 0.1

@@ -14,21 +14,21 @@ import numpy as np
 from tfconv.config import Boundary, Options
 from tfconv.ir import DType
 from tfconv.readers.model import Location, Runner, SourceModel
-from tfconv.verify.candidate import Candidate, Fault
-from tfconv.verify.comparing import Tolerance
-from tfconv.verify.divergence import IllConditioned, first_divergence
+from tfconv.verify.compare.distance import Tolerance
 from tfconv.verify.evidence import Evidence
 from tfconv.verify.inputs.samples import GIVE_DATA, Sample, Sampler, fed_inputs
 from tfconv.verify.inputs.user_data import load_arrays, user_feed
 from tfconv.verify.judging import Finding, Grade, Judge
-from tfconv.verify.laboratory import Laboratory, Opaque, Rebuild
-from tfconv.verify.lite_source import LiteSource
+from tfconv.verify.localize.divergence import IllConditioned, first_divergence
+from tfconv.verify.localize.variants import Laboratory, Opaque, Rebuild
 from tfconv.verify.outcome import CannotVerify, Divergence, Verification
 from tfconv.verify.runtimes import lite_model, onnx_model, tensorflow_model
+from tfconv.verify.runtimes.candidate import Candidate, Fault
 from tfconv.verify.runtimes.host import Rejection
+from tfconv.verify.runtimes.lite_source import LiteSource
+from tfconv.verify.runtimes.source import Source
+from tfconv.verify.runtimes.tensorflow_source import TensorFlowSource
 from tfconv.verify.runtimes.worker import Worker, uninterrupted
-from tfconv.verify.source import Source
-from tfconv.verify.tensorflow_source import TensorFlowSource
 
 _FEWEST_SAMPLES = 2
 _MOST_SAMPLES = 8

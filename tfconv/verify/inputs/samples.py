@@ -11,13 +11,13 @@ import numpy as np
 
 from tfconv.ir import Array, Graph, Value
 from tfconv.readers.model import SourceModel
-from tfconv.verify.comparing import is_blank
+from tfconv.verify.compare.distance import is_blank
 from tfconv.verify.inputs.domains import find_domain
 from tfconv.verify.inputs.sizes import Plan, Planner
 from tfconv.verify.inputs.values import MOST_CAUTION, Style, draw
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes.host import Rejection
-from tfconv.verify.source import Feed, Source
+from tfconv.verify.runtimes.source import Feed, Source
 
 GIVE_DATA = "give real inputs with --verify-data"
 LARGEST_INPUT = 2**26

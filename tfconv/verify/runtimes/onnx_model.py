@@ -63,7 +63,7 @@ def _runnable(path: Path) -> str | bytes:
         return str(path)
     import onnx
 
-    from tfconv.verify.lifting import OLDEST_RUNNABLE_OPSET, default_opset, lift
+    from tfconv.verify.runtimes.lifting import OLDEST_RUNNABLE_OPSET, default_opset, lift
 
     if default_opset(onnx.load(path, "protobuf", False)) >= OLDEST_RUNNABLE_OPSET:
         return str(path)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfconv.ir import Array, Value
-from tfconv.verify.comparing import (
+from tfconv.verify.compare.distance import (
     Tolerance,
     difference,
     distance,
@@ -16,9 +16,9 @@ from tfconv.verify.comparing import (
     largest_error,
     precision,
 )
-from tfconv.verify.laboratory import Laboratory, Trial
+from tfconv.verify.localize.variants import Laboratory, Trial
 from tfconv.verify.runtimes.host import Rejection
-from tfconv.verify.source import End, Feed, Key, Source
+from tfconv.verify.runtimes.source import End, Feed, Key, Source
 from tfconv.verify.traits import FRAGILE, Trait, cut_points, is_draw
 
 _NUDGES = 4

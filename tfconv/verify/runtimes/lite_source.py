@@ -12,12 +12,12 @@ from tfconv.readers.model import SourceModel
 from tfconv.readers.tflite import Quantization, as_tflite, quantizations
 from tfconv.readers.tflite.container import DETECTION, FLEX_PREFIX, ModelFile
 from tfconv.readers.tflite.tensors import tensors_of
-from tfconv.verify.comparing import distance, magnitude
+from tfconv.verify.compare.distance import distance, magnitude
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.lite_model import LiteModel
+from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Results, Source
 from tfconv.verify.runtimes.worker import Worker
-from tfconv.verify.source import SLOT, End, Feed, Key, Results, Source
 
 _ALLOWED_STEPS = 3.001
 _NUDGES = 12

@@ -15,8 +15,8 @@ from tfconv.readers.model import SourceModel
 from tfconv.readers.names import quoted
 from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.onnx_model import OnnxSession
+from tfconv.verify.runtimes.source import Feed
 from tfconv.verify.runtimes.worker import Crash, Worker
-from tfconv.verify.source import Feed
 
 
 class Fault(Exception):  # noqa: N818

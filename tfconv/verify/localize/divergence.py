@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tfconv.ir import Node, Value
-from tfconv.verify.comparing import Tolerance, difference
-from tfconv.verify.laboratory import Laboratory, Opaque
+from tfconv.verify.compare.distance import Tolerance, difference
+from tfconv.verify.localize.variants import Laboratory, Opaque
 from tfconv.verify.outcome import CannotVerify, Divergence
-from tfconv.verify.source import Feed
+from tfconv.verify.runtimes.source import Feed
 from tfconv.verify.traits import Trait, cut_points, find_traits
 
 _WATCHED_AT_ONCE = 64

@@ -12,11 +12,11 @@ from tfconv.config import Boundary
 from tfconv.errors import ConversionError
 from tfconv.ir import Array, Graph, Node, Value
 from tfconv.readers.model import SourceModel
-from tfconv.verify.candidate import Candidate, Fault
 from tfconv.verify.outcome import brief
+from tfconv.verify.runtimes.candidate import Candidate, Fault
 from tfconv.verify.runtimes.host import Rejection
+from tfconv.verify.runtimes.source import End, Feed, Source
 from tfconv.verify.runtimes.worker import Worker
-from tfconv.verify.source import End, Feed, Source
 from tfconv.verify.traits import Trait, find_traits
 
 Rebuild: TypeAlias = Callable[[SourceModel, Path], None]

@@ -14,8 +14,8 @@ from tfconv.errors import MismatchError, ReadError
 from tfconv.ir import Dim
 from tfconv.readers import SourceModel
 from tfconv.readers.storage import read_file
-from tfconv.verify.candidate import match_names
 from tfconv.verify.outcome import Verification
+from tfconv.verify.runtimes.candidate import match_names
 
 Sizes = list[int | None]
 

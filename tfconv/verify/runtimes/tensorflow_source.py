@@ -11,9 +11,9 @@ import numpy as np
 
 from tfconv.ir import Array, Value
 from tfconv.readers.model import SourceModel
+from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Source
 from tfconv.verify.runtimes.tensorflow_model import TensorFlowModel
 from tfconv.verify.runtimes.worker import Worker
-from tfconv.verify.source import SLOT, End, Feed, Key, Source
 from tfconv.verify.traits import is_draw
 
 

@@ -1,0 +1,1 @@
+"""Looks inside a model, to find where a difference begins."""
