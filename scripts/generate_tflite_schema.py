@@ -31,7 +31,7 @@ ENUM_OF_FIELD = {
     "padding": "Padding",
     "fused_activation_function": "ActivationFunctionType",
 }
-UNREAD = {"min", "max", "debug_metadata_index", "metadata", "metadata_buffer", "description"}
+UNREAD = {"min", "max", "debug_metadata_index", "metadata", "metadata_buffer"}
 
 
 def members(enum: str) -> dict[int, str]:

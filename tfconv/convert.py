@@ -48,6 +48,7 @@ def from_keras(
     optimizers: Mapping[str, Any] | None = None,
     *,
     verify: bool = True,
+    expose_state: bool | None = None,
 ) -> _Result:
     """Convert a Keras 2 or Keras 3 model."""
     arguments = SimpleNamespace(**locals())
@@ -78,6 +79,7 @@ def from_function(
     output_path: Any = None,
     *,
     verify: bool = True,
+    expose_state: bool | None = None,
 ) -> _Result:
     """Convert a `tf.function`."""
     arguments = SimpleNamespace(**locals())
@@ -110,6 +112,7 @@ def from_graph_def(
     output_path: Any = None,
     *,
     verify: bool = True,
+    expose_state: bool | None = None,
 ) -> _Result:
     """Convert a frozen `GraphDef`."""
     arguments = SimpleNamespace(**locals())
@@ -142,6 +145,7 @@ def from_tflite(
     output_path: Any = None,
     *,
     verify: bool = True,
+    expose_state: bool | None = None,
 ) -> _Result:
     """Convert a `.tflite` file."""
     arguments = SimpleNamespace(**locals())
@@ -170,6 +174,7 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
         inputs_as_nchw=given.inputs_as_nchw or (),
         outputs_as_nchw=given.outputs_as_nchw or (),
         verify=given.verify,
+        expose_state=given.expose_state,
         **settings,
     )
     if given.output_path:

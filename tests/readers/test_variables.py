@@ -69,24 +69,7 @@ def test_a_read_sees_the_writes_before_it(tmp_path, name):
         result = WRITES[name](variable, x) + 0
         return {"before": before, "result": result, "after": variable.read_value()}
 
-    assert_like_tensorflow(save(tmp_path, serve, tracked=variable), {"x": X})
-
-
-def test_state_starts_as_saved_or_is_exposed(tmp_path):
-    total = tf.Variable([1.0, 2.0, 3.0], name="total")
-
-    def serve(x):
-        y = x + total
-        total.assign_add(x[0])
-        return {"y": y}
-
-    save(tmp_path, serve, tracked=total)
-    assert "'total'. Each call starts from the saved state" in convert(tmp_path).notes[0]
-    assert_gives(tmp_path, {"x": X}, {"y": X + total.numpy()})
-    expected = {"y": X + X[1], "total_next": X[1] + X[0]}
-    assert_gives(tmp_path, {"x": X, "total": X[1]}, expected, expose_state=True)
-    next_name, saved = read(tmp_path, expose_state=True).state["total"]
-    assert (next_name, saved.load().tolist()) == ("total_next", [1, 2, 3])
+    assert_like_tensorflow(save(tmp_path, serve, tracked=variable), {"x": X}, expose_state=False)
 
 
 def test_a_variable_that_a_loop_only_reads_is_a_constant_in_it(tmp_path):
@@ -113,17 +96,18 @@ def test_tensorflow_1_variables_in_its_control_flow(tmp_path, use_resource):
         opened.run(v1.global_variables_initializer())
         save_v1(tmp_path / "m", opened, {"x": x}, {"y": y})
         expected = opened.run(y, {x: X})
-    assert_gives(tmp_path / "m", {"x": X}, {"y": expected})
+    assert_gives(tmp_path / "m", {"x": X}, {"y": expected}, expose_state=False)
 
 
-def test_a_generator_advances_as_in_tensorflow(tmp_path):
-    generator = tf.random.Generator.from_seed(5)
+@pytest.mark.parametrize("counter", [5, -5])
+def test_a_generator_advances_as_in_tensorflow(tmp_path, counter):
+    generator = tf.random.Generator.from_state([counter, 1, 2], "philox")
 
     def serve(x):
         generator.skip(tf.size(x, tf.int64))
         return generator.state.read_value()
 
-    assert_like_tensorflow(save(tmp_path, serve, tracked=generator), {"x": X})
+    assert_like_tensorflow(save(tmp_path, serve, tracked=generator), {"x": X}, expose_state=False)
 
 
 def test_a_training_step_is_refused_by_name(tmp_path):

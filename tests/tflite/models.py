@@ -224,11 +224,13 @@ def invoke(runner, feed):
 
 
 def convert(content, **options):
-    """The ONNX model for a `Model`, or for a file's bytes."""
+    """The ONNX model for a `Model`, or for a file's bytes. It computes the first call."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.tflite")
         path.write_bytes(content.pack() if isinstance(content, Model) else content)
-        return tfconv.convert_graph(path, **{"verify": False, **options}).model
+        return tfconv.convert_graph(
+            path, **{"verify": False, "expose_state": False, **options}
+        ).model
 
 
 def assert_agrees(actual, expected, where="", tolerance=None, steps=0):

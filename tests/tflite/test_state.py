@@ -52,12 +52,8 @@ def converted(model, folder, **options):
 @pytest.mark.parametrize("name", MODELS)
 def test_exposed_state_follows_litert_over_several_calls(name, tmp_path):
     model = MODELS[name]
-    exposed, runner = converted(model, tmp_path, expose_state=True).model, interpreter(model.pack())
-    state = {
-        x.name: np.zeros([dim.dim_value for dim in x.type.tensor_type.shape.dim], np.float32)
-        for x in exposed.graph.input[len(model.feed) :]
-    }
-    state = {"total": START} if "total" in state else state
+    conversion, runner = converted(model, tmp_path), interpreter(model.pack())
+    exposed, state = conversion.model, conversion.initial_state
     results = []
     for _ in range(4):
         actual = run_onnx(exposed, model.feed | state)
@@ -81,8 +77,25 @@ def test_states_of_one_name_in_different_subgraphs_stay_apart():
 
 
 def test_state_that_is_not_exposed_is_noted(tmp_path):
-    (note,) = converted(MODELS["rnn"], tmp_path).notes
-    assert "--expose-state" in note
+    (note,) = converted(MODELS["rnn"], tmp_path, expose_state=False).notes
+    assert "each call starts from the saved state" in note
+
+
+@pytest.mark.parametrize(
+    ("steps", "expose_state", "states"), [(4, None, 0), (1, None, 2), (4, True, 2)]
+)
+def test_a_stateless_keras_lstm_gains_no_inputs(tmp_path, steps, expose_state, states):
+    model = Model(lstm(SEQUENCE, floats(2, steps, 3), options={"cell_clip": 10.0, **TANH}))
+    model.root.description = "MLIR Converted."
+    assert len(converted(model, tmp_path, expose_state=expose_state).initial_state) == states
+
+
+def test_a_cut_has_state_only_if_it_reads_some(tmp_path):
+    model = Model(call("RNN", call("NEG", floats(2, 3)), *rnn_cell(2, 3, 5), **TANH))
+    graph = model.root.subgraphs[0]
+    before, after = (graph.tensors[op.outputs[0]].name for op in graph.operators)
+    assert not converted(model, tmp_path, outputs=[before]).initial_state
+    assert converted(model, tmp_path, outputs=[after]).initial_state
 
 
 @pytest.mark.parametrize(("steps", "op"), [(10, "LSTM"), (11, "Loop")])

@@ -57,7 +57,11 @@ def add_source_flags(parser: Parser) -> None:
     add("--use-graph-names", action="store_true", help="name by tensor, not by signature key")
     add("--use-default", metavar="NAMES", help="optional inputs to fix at their defaults")
     add("--ignore-default", metavar="NAMES", help="optional inputs to make required")
-    add("--expose-state", action="store_true", help="make state extra inputs and outputs")
+    add(
+        "--expose-state",
+        action=argparse.BooleanOptionalAction,
+        help="make all state inputs and outputs, or none (default: what a later call reads)",
+    )
     add("--dequantize", action="store_true", help="make a quantized TFLite model plain float")
     add("--allow-unsafe-keras", action="store_true", help="run the code of Lambda layers")
     add("--allow-outside-files", action="store_true", help="read files outside its folder")

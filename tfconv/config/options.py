@@ -70,7 +70,7 @@ class Options:
     use_graph_names: bool = False
     use_default: Parsed[Names, NameList] = Parsed(parse_names, ())
     ignore_default: Parsed[Names, NameList] = Parsed(parse_names, ())
-    expose_state: bool = False
+    expose_state: bool | None = None
     dequantize: bool = False
     allow_unsafe_keras: bool = False
     allow_outside_files: bool = False

@@ -13,8 +13,8 @@ from tfconv.readers.model import SourceModel
 
 def plan_boundary(model: SourceModel, options: Options) -> Boundary:
     inputs = [value.name for value in model.graph.inputs]
-    new_inputs = _renaming(inputs, options.rename_inputs, "input")
-    new_outputs = _renaming(model.output_names, options.rename_outputs, "output")
+    new_inputs = _renaming(inputs, options.rename_inputs, "input", len(model.state))
+    new_outputs = _renaming(model.output_names, options.rename_outputs, "output", len(model.state))
     taken = {new_inputs.get(v.name, v.name): v for v in model.graph.inputs}
     for name, value in zip(model.output_names, model.graph.outputs, strict=True):
         wanted = free = new_outputs.get(name, name)
@@ -112,12 +112,13 @@ def _image_shape(value: Value, name: str) -> Shape:
 
 
 def _renaming(
-    names: Sequence[str], new: Sequence[str] | Mapping[str, str], kind: str
+    names: Sequence[str], new: Sequence[str] | Mapping[str, str], kind: str, states: int
 ) -> dict[str, str]:
+    """A list of new names may leave out the exposed state, which is the last `states` names."""
     if isinstance(new, Mapping):
         renamed = {_resolve(name, names, {}, kind): to for name, to in new.items()}
     else:
-        if new and len(new) != len(names):
+        if new and len(new) not in (len(names), len(names) - states):
             raise UsageError(
                 f"give one new name for each of the {kind}s {list(names)}, not {len(new)}"
             )

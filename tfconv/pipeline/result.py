@@ -6,19 +6,25 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from tfconv import writer
+from tfconv.config import Boundary
+from tfconv.ir import Array
 from tfconv.pipeline.build import Built
 from tfconv.readers.model import SourceModel
 from tfconv.verify.outcome import Verification
+from tfconv.writer.arrays import write_arrays
 from tfconv.writer.overwriting import refuse_to_overwrite
 
 
 class Conversion:
     """A converted model. Its weights stay in the source's files until they are asked for."""
 
-    def __init__(self, source: SourceModel, built: Built, verification: Verification) -> None:
+    def __init__(
+        self, source: SourceModel, boundary: Boundary, built: Built, verification: Verification
+    ) -> None:
         self.original, self.onnx_model, self.details = source.original, built.model, built.details
         self._keep_alive = source.keep_alive
         self.verification = verification
@@ -26,6 +32,13 @@ class Conversion:
         self.input_names = [value.name for value in built.model.inputs]
         self.output_names = [value.name for value in built.model.outputs]
         self.notes = [*source.notes, *built.notes]
+        self.initial_state: dict[str, Array] = {}
+        self.state_outputs: dict[str, str] = {}
+        for name, (output, saved) in source.state.items():
+            array, fed = saved.load(), boundary.input_names.get(name, name)
+            array = np.moveaxis(array, -1, 1) if name in boundary.channels_first_inputs else array
+            self.initial_state[fed] = np.array(array, order="C")
+            self.state_outputs[fed] = boundary.output_names.get(output, output)
 
     @cached_property
     def model(self) -> onnx.ModelProto:
@@ -41,10 +54,17 @@ class Conversion:
     def save(self, path: str | os.PathLike[str], *, external_data: bool = False) -> list[Path]:
         """Write the model whole or not at all, and return the files written.
 
-        Above 2 GB, or with `external_data`, the weights go to `path` + ".data".
+        Above 2 GB, or with `external_data`, the weights go to `path` + ".data". The initial
+        state, if the model has one, goes to `path` + ".state.npz".
         """
         refuse_to_overwrite(Path(path), self.original.location.path)
         model = self.onnx_model
         if "model" in vars(self):  # The caller may have changed it.
             model = model.edited(self.model)
-        return writer.save(model, Path(path), external_data=external_data)
+        if not self.initial_state:
+            return writer.save(model, Path(path), external_data=external_data)
+        state_path = Path(f"{os.fspath(path)}.state.npz")
+        refuse_to_overwrite(state_path, self.original.location.path)
+        with writer.replacing(state_path) as (draft,):
+            write_arrays(draft, self.initial_state)
+            return [*writer.save(model, Path(path), external_data=external_data), state_path]

@@ -44,7 +44,9 @@ def convert_graph(options: Options) -> Conversion:
         boundary = plan_boundary(model, options)
         built = build_or_advise(model, target, boundary, options)
         if not verifier:
-            return Conversion(model, built, Verification("not verified", "verification is off"))
+            return Conversion(
+                model, boundary, built, Verification("not verified", "verification is off")
+            )
 
         def rebuild(variant: SourceModel, path: Path) -> None:
             rebuilt = build(variant, target.at(built.model.opset), Boundary(), options)
@@ -56,7 +58,7 @@ def convert_graph(options: Options) -> Conversion:
         verification = verifier.check(model, draft, boundary, rebuild)
     if verification.status == "mismatch":
         raise MismatchError(verification)
-    return Conversion(model, built, verification)
+    return Conversion(model, boundary, built, verification)
 
 
 def verify_file(options: Options, path: Path) -> Verification:
@@ -66,7 +68,7 @@ def verify_file(options: Options, path: Path) -> Verification:
     location, declared = readers.locate(options.source), foreign.declared_inputs(path)
     with start_verifier(location, options) as verifier:
         options.progress("reading")
-        model = read_source(location, options)
+        model = _read_with_state_of(location, options, len(declared))
         boundary = plan_boundary(model, options)
         remarks = foreign.fix_sizes(model, declared, boundary)
         options.progress("verifying")
@@ -74,6 +76,17 @@ def verify_file(options: Options, path: Path) -> Verification:
     if verification.status == "mismatch":
         raise MismatchError(verification)
     return replace(verification, reason="; ".join(filter(None, [verification.reason, *remarks])))
+
+
+def _read_with_state_of(location: Location, options: Options, input_count: int) -> SourceModel:
+    """The source with the state exposed that an ONNX model of so many inputs has."""
+    model = read_source(location, options)
+    if options.expose_state is None and input_count > len(model.graph.inputs):
+        return read_source(location, replace(options, expose_state=True))
+    without_state = len(model.graph.inputs) - len(model.state)
+    if options.expose_state is None and model.state and input_count <= without_state:
+        return read_source(location, replace(options, expose_state=False))
+    return model
 
 
 def read_source(location: Location, options: Options) -> SourceModel:

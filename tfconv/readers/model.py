@@ -110,6 +110,8 @@ class SourceModel:
     """Inputs and outputs by what a function's graph calls them, such as `Identity:0`."""
     state: dict[str, tuple[str, Any]] = field(default_factory=dict)
     """For each input that exposes state: the output with its next value, and its saved Tensor."""
+    reset_state: list[str] = field(default_factory=list)
+    """The variables that the source carries from call to call, and that are not exposed."""
     notes: list[str] = field(default_factory=list)
     """What the user should know about how it was read, a sentence each."""
     keep_alive: list[Any] = field(default_factory=list)

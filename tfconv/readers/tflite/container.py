@@ -23,6 +23,7 @@ CUSTOM_PREFIX = "Custom:"
 DETECTION = "TFLite_Detection_PostProcess"
 
 SCHEMA_VERSION = 3
+_CONVERTER_DESCRIPTION = "MLIR Converted."
 _CIRCLE_OPERATORS = {-2: "INSTANCE_NORM", -3: "BCQ_FULLY_CONNECTED", -4: "BCQ_GATHER", -5: "GRU"}
 
 
@@ -42,6 +43,7 @@ class ModelFile:
             raise ReadError(
                 f"{path} has its channels first, which ONE has given up; export it again"
             )
+        self.is_from_tensorflow = model["description"] == _CONVERTER_DESCRIPTION
         self.signatures = {entry["signature_key"]: entry for entry in model["signature_defs"]}
         self.codes = [self._code(entry) for entry in model["operator_codes"]]
         self._names = list(map(_operator_name, self.codes, model["operator_codes"]))

@@ -14,6 +14,7 @@ from tfconv.readers.tflite.container import ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Table
 from tfconv.readers.tflite.importer import Importer
 from tfconv.readers.tflite.scope import Scope
+from tfconv.readers.tflite.state import reads_lasting_state
 from tfconv.readers.tflite.tensors import TensorInfo
 
 
@@ -43,7 +44,10 @@ def read(location: Location, options: Options) -> SourceModel:
     importer.finish()
     graph.outputs = [scope.outer(tensor) for tensor in outputs.values()]
     if (unnamed or options.outputs) and not options.expose_state:
-        graph.sink.after = ()  # What is left for the next call is no part of a cut.
+        # A cut needs the writes for the next call only if it reads state itself.
+        writes, graph.sink.after = graph.sink.after, ()
+        if options.expose_state is None and any(map(reads_lasting_state, graph.walk())):
+            graph.sink.after = writes
     graph.prune()
     if missing := [value.name for value in graph.inputs[len(inputs) :] if value.users]:
         raise ReadError(f"the outputs also depend on {quoted(missing)}; add that to --inputs")

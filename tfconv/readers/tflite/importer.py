@@ -26,7 +26,7 @@ class Importer:
     def __init__(self, file: ModelFile, options: Options) -> None:
         self._file = file
         self._options = options
-        self._state = State(options.expose_state)
+        self._state = State(file.is_from_tensorflow)
         self._tensors: dict[int, list[TensorInfo]] = {}
         self._calling: list[int] = []
         self._size = 0

@@ -17,10 +17,12 @@ from tfconv.readers.tflite.computations import Operator, add_node, real_operands
 from tfconv.readers.tflite.scope import Held, Scope
 from tfconv.readers.tflite.tensors import TensorInfo
 
+_KERAS_CELL_CLIP = 10
+
 
 class State:
-    def __init__(self, is_exposed: bool) -> None:
-        self._is_exposed = is_exposed
+    def __init__(self, is_from_tensorflow: bool) -> None:
+        self._is_from_tensorflow = is_from_tensorflow
         self._is_initializing = False
         # All the handles of one resource share their attributes, so any subgraph may fill them.
         self._attributes: dict[tuple[str, str], dict[str, Any]] = {}
@@ -52,6 +54,8 @@ class State:
         if is_first_value and not dtypes and self._initialize(operator, *operands):
             return
         attrs = self._attributes_of(op, operator) if is_handle else {}
+        if self._is_initializing and op == "AssignVariableOp":
+            attrs["is_initializer"] = True
         origin = Origin(operator.op, operator.name)
         node = Node(scope.graph, op, operands, attrs, [Value(dtype) for dtype in dtypes], origin)
         if op in ("ReadVariableOp", "AssignVariableOp"):
@@ -92,6 +96,8 @@ class State:
             written = [self._handle(scope, tensor), value]
             self.in_order(scope.graph.add_node("AssignVariableOp", written, {}, [], tensor.name))
             scope.held[tensor] = Held(value)
+            if self._is_from_tensorflow and _is_stateless_keras_lstm(operator):
+                self._of_tensors[tensor]["is_scratch"] = True
 
     def _handle(self, scope: Scope, tensor: TensorInfo) -> Value:
         if tensor not in self._of_tensors:
@@ -105,10 +111,12 @@ class State:
         if op == "HashTableV2":
             name = f"table_{options.get('table_id', 0)}"
             return self._attributes.setdefault((op, name), {"shared_name": name})
-        name = "/".join(filter(None, [options.get("container"), options.get("shared_name")]))
-        if (op, name) not in self._attributes:
-            self._attributes[op, name] = {"shared_name": self._unique(name), "saved": None}
-        return self._attributes[op, name]
+        parts = options.get("container", ""), options.get("shared_name", "")
+        key = op, "\0".join(parts)
+        if key not in self._attributes:
+            name = self._unique("/".join(filter(None, parts)))
+            self._attributes[key] = {"shared_name": name, "saved": None}
+        return self._attributes[key]
 
     def _unique(self, name: str) -> str:
         """Variables are told apart by name, and tensors of different subgraphs may share one."""
@@ -121,11 +129,6 @@ class State:
         """Whether the write could be kept as the resource's saved value."""
         tensors = [value.tensor for value in contents if value.tensor]
         if handle.producer is None or len(tensors) < len(contents):
-            if self._is_exposed:
-                raise ReadError(
-                    f"the first value of {operator.name!r} is computed, so it cannot be saved; "
-                    "convert without --expose-state"
-                )
             return False
         if len(tensors) == 1:
             handle.producer.attrs.update(_holding(tensors[0]))
@@ -135,6 +138,27 @@ class State:
                 keys=keys, values=values, key_dtype=keys.dtype, value_dtype=values.dtype
             )
         return True
+
+
+def reads_lasting_state(node: Node) -> bool:
+    """Whether the node reads a variable that an earlier call may have written."""
+    handle = node.inputs[0].producer if node.op == "ReadVariableOp" else None
+    return node.op == "ReadVariableOp" and not (handle and handle.attrs.get("is_scratch"))
+
+
+def _is_stateless_keras_lstm(operator: Operator) -> bool:
+    """Whether an operator from TensorFlow's converter uses its state only within a call.
+
+    The converter fuses only stateless Keras layers, and gives each the same clip. A sequence of one
+    step is a streaming model all the same: its recurrent weights act only on the last call's state.
+    """
+    options, sizes = operator.options, operator.inputs[0].sizes
+    return (
+        operator.op == "UNIDIRECTIONAL_SEQUENCE_LSTM"
+        and options.get("cell_clip") == _KERAS_CELL_CLIP
+        and len(sizes) == 3
+        and sizes[0 if options["time_major"] else 1] != 1
+    )
 
 
 def _holding(saved: Tensor) -> dict[str, Any]:

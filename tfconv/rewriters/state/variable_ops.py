@@ -45,12 +45,25 @@ def write(node: Node, value: Value) -> tuple[list[Value], Value]:
             return [], _scatter_rows(node, kind, value, *operands)
         case "RngReadAndSkip" if value.shape == _PHILOX_STATE:
             delta = _make(node, "Cast", operands[1:], value.dtype, DstT=value.dtype, Truncate=False)
-            step = _make(node, "Mul", [delta, Value.of([_COUNTS_PER_SKIP, 0, 0], value.dtype)])
-            return [value], _make(node, "AddV2", [value, step], T=value.dtype)
+            return [value], _skipped(node, value, delta)
     # No handler takes this op, so it is refused by name if a result depends on it.
     dtypes = [*(output.dtype for output in node.outputs), value.dtype]
     opaque = node.graph.add_node(node.op, [value, *operands], node.attrs, dtypes, node.name)
     return opaque.outputs[:-1], opaque.outputs[-1]
+
+
+def _skipped(node: Node, state: Value, delta: Value) -> Value:
+    """A Philox state, whose first two words are the halves of a counter, advanced by `delta`."""
+    dtype, zero = state.dtype, Value.of(0, state.dtype)
+    step = _make(node, "Mul", [delta, Value.of([_COUNTS_PER_SKIP, 0, 0], dtype)])
+    moved = _make(node, "AddV2", [state, step], T=dtype)
+    # The low half wraps round where, read as signed, it stops being negative.
+    old, new = (_gather(node, x, Value.of(0, DType.INT32), 0) for x in (state, moved))
+    was_high = _make(node, "Less", [old, zero], DType.BOOL)
+    is_low = _make(node, "GreaterEqual", [new, zero], DType.BOOL)
+    wraps = _make(node, "LogicalAnd", [was_high, is_low])
+    carry = _make(node, "Cast", [wraps], dtype, DstT=dtype, Truncate=False)
+    return _make(node, "AddV2", [moved, _make(node, "Mul", [carry, Value.of([0, 1, 0], dtype)])])
 
 
 def _scatter_rows(node: Node, kind: str, value: Value, indices: Value, updates: Value) -> Value:

@@ -1,22 +1,22 @@
 """Turns variables into dataflow: a read gives the value that was last written, or saved.
 
 So a variable that is only read is a constant, and one that a loop or a branch writes is carried
-through it. What a call leaves in a variable is dropped, with a note, or exposed as an output.
+through it. `exposure` deals with what a call leaves in a variable.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Graph, Node, Value
-from tfconv.ir.dims import shape_from
 from tfconv.readers.model import SourceModel
-from tfconv.readers.names import quoted
 from tfconv.readers.tensorflow.graphs import op_kinds
 from tfconv.rewriters.editing import is_loop, redirect, restate_types, rewire
 from tfconv.rewriters.state import variable_ops
+from tfconv.rewriters.state.exposure import expose, placeholder
 
 State = dict[str, Value]
 """The value of each variable that has one, by the variable's shared name."""
@@ -31,17 +31,26 @@ def resolve_variables(model: SourceModel, nodes: Sequence[Node], options: Option
         return
     saved = {name: node.attrs["saved"] for name, node in handles.items() if node.attrs["saved"]}
     state = {name: Value.constant(tensor, name) for name, tensor in saved.items()}
-    lasting = sorted(name for name in _written(nodes) if name in saved)
-    if options.expose_state:
-        state.update((name, _state_input(model, handles[name])) for name in lasting)
+    writes = Counter(_variable(node) for node in nodes if op_kinds.writes_state(node.op))
+    if options.expose_state is not False:
+        _require_initial_values(nodes, writes)
+    before = {name: placeholder(handles[name]) for name in sorted(saved) if name in writes}
+    state |= before
     _Threader(model.original.location.format.missing_variable_remedy).thread(model.graph, state)
-    if options.expose_state:
-        rewire(model.graph.sink, [*model.graph.outputs, *(state[name] for name in lasting)])
-    elif lasting:
-        model.notes.append(
-            f"The model keeps state between calls, in {quoted(lasting)}. Each call starts from "
-            "the saved state; --expose-state makes that state inputs and outputs."
-        )
+    expose(model, handles, before, state, options.expose_state)
+
+
+def _require_initial_values(nodes: Sequence[Node], writes: Counter[str]) -> None:
+    """Refuse a variable that the first call initializes and a later call would find changed."""
+    for node in nodes:
+        name = _variable(node)
+        is_changed = node.attrs.get("is_initializer") and writes[name] > 1
+        is_lazy = node.op == "VarIsInitializedOp" and writes[name]
+        if name and (is_changed or is_lazy) and not node.inputs[0].producer.attrs["saved"]:
+            raise ReadError(
+                f"the variable {name!r} changes from call to call, and its first value is not "
+                "a constant; --no-expose-state converts the first call"
+            )
 
 
 class _Threader:
@@ -117,16 +126,3 @@ def _variable(node: Node) -> str:
 def _written(nodes: Sequence[Node]) -> list[str]:
     names = (_variable(node) for node in nodes if op_kinds.writes_state(node.op))
     return list(dict.fromkeys(filter(None, names)))
-
-
-def _state_input(model: SourceModel, handle: Node) -> Value:
-    saved, name = handle.attrs["saved"], handle.attrs["shared_name"]
-    taken = {*(value.name for value in model.graph.inputs), *model.output_names}
-    while name in taken or f"{name}_next" in taken:
-        name += "_"
-    model.output_names.append(f"{name}_next")
-    model.state[name] = (f"{name}_next", saved)
-    sizes = handle.attrs.get("shape", saved.shape)
-    if sizes is None or len(sizes) != len(saved.shape):
-        sizes = (-1,) * len(saved.shape)
-    return model.graph.add_input(saved.dtype, shape_from(sizes), name)

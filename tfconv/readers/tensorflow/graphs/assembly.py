@@ -50,6 +50,8 @@ def assemble(program: Program, ends: Ends, options: Options) -> Assembly:
     if not ends.outputs:
         raise ReadError("the signature has no outputs")
     importer.fetch(ends.outputs.values())
+    if options.outputs and options.expose_state is not False:
+        _keep_later_writes(importer)
     nodes = _tidy(importer)
 
     position = {name: index for index, name in enumerate(program.nodes)}
@@ -69,6 +71,23 @@ def assemble(program: Program, ends: Ends, options: Options) -> Assembly:
     if unknown := program.forms.unknown_attributes:
         notes.append(f"Ignored attributes that TensorFlow's ops lack: {quoted(sorted(unknown))}.")
     return Assembly(graph, nodes, feeds, ends.outputs, notes + _dropped(importer))
+
+
+def _keep_later_writes(importer: Importer) -> None:
+    """A cut inside a call keeps that call's writes to the variables that the cut part reads."""
+    graph, writers = importer.graph, dict[Node, None]()
+    for node in importer.created:
+        if op_kinds.writes_state(node.op):
+            while node.graph.owner:
+                node = node.graph.owner
+            writers[node] = None
+    while writers:
+        needed = _needed(graph)
+        handles = {node.output for node in needed if node.op == "VarHandleOp"}
+        found = [n for n in writers if n not in needed and not handles.isdisjoint(n.inputs)]
+        if not found:
+            return
+        graph.sink.after = (*graph.sink.after, *found)
 
 
 def _tidy(importer: Importer) -> list[Node]:
