@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from tfconv.cli.terminal import complain, discard_output
+from tfconv.cli import terminal
 from tfconv.errors import ConversionError, MismatchError, UsageError
 
 _SUBCOMMANDS = ("verify", "coverage")
@@ -27,29 +27,32 @@ def main(arguments: Sequence[str]) -> int:
     try:
         return int(import_module(f"tfconv.cli.{command}").main(arguments))
     except BrokenPipeError:  # As in `tfconv coverage | head`.
-        discard_output()
         return _PIPE_CLOSED
     except KeyboardInterrupt:
-        complain("interrupted; nothing was written")
+        terminal.print_error("interrupted; nothing was written")
         return _INTERRUPTED
     except Exception as error:  # noqa: BLE001 - Reported, with its traceback under --debug.
         if "--debug" in arguments:
-            traceback.print_exc()
-        complain(_explain(error))
+            terminal.print_message(traceback.format_exc().rstrip())
+        terminal.print_error(_explain(error))
         return 2 if isinstance(error, UsageError) else 3 if isinstance(error, MismatchError) else 1
 
 
 def run() -> NoReturn:
     """The `tfconv` command."""
+    terminal.open_standard_streams()
     for name in ("SIGHUP", "SIGTERM"):  # Clean up as after Ctrl-C, unless they are ignored.
         if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting its pool slows numpy's import.
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    gc.disable()  # The process is short, and what it imports and builds is no garbage.
-    status = main(sys.argv[1:])
-    gc.freeze()  # Spares the interpreter a last collection on its way out.
+    gc.disable()  # The process is short, and little that it imports or builds is garbage.
+    try:
+        status = main(sys.argv[1:])
+    finally:
+        terminal.flush_standard_streams()
+    gc.freeze()  # Skips the collection at exit.
     sys.exit(status)
 
 

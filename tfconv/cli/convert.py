@@ -1,12 +1,11 @@
-"""`tfconv MODEL`: convert, verify, write and sum up."""
+"""`tfconv MODEL`: convert, verify, write and print a summary."""
 
 from __future__ import annotations
 
 import argparse
-import sys
 
 from tfconv.cli import flags as shared
-from tfconv.cli.terminal import progress, say, say_last
+from tfconv.cli.terminal import print_message, print_summary, progress
 from tfconv.errors import UsageError
 from tfconv.text import printable
 from tfconv.version import __version__
@@ -36,9 +35,9 @@ def main(arguments: list[str]) -> int:
         with outputs.frozen_graph_beside(conversion, flags.output_frozen_graph):
             written = conversion.save(path, external_data=flags.external_data)
     if not flags.quiet:
-        say_last(summary.describe(conversion, written, verbose=flags.verbose or flags.debug))
+        print_summary(summary.describe(conversion, written, verbose=flags.verbose or flags.debug))
     elif flags.verify and conversion.verification.status != "verified":
-        say(printable(f"warning: {conversion.verification}"), sys.stderr)
+        print_message(printable(f"warning: {conversion.verification}"))
     return 0
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfconv.cli import flags as shared
-from tfconv.cli.terminal import progress, say
+from tfconv.cli.terminal import print_result, progress
 
 _FORMAT_OF_SUFFIX = {".md": "markdown", ".json": "json", ".htm": "html", ".html": "html"}
 
@@ -25,9 +25,9 @@ def main(arguments: list[str]) -> int:
     text = report.render(flags.report_format or _FORMAT_OF_SUFFIX.get(suffix, "text"))
     if flags.output:
         with replacing(flags.output) as (draft,):
-            draft.write_bytes(text.encode())
+            draft.write_bytes(text.encode(errors="replace"))
     elif not flags.quiet:
-        say(text.removesuffix("\n"))
+        print_result(text.removesuffix("\n"))
     return 0 if report.is_met else 1
 
 

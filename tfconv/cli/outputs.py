@@ -12,6 +12,7 @@ from tfconv import readers
 from tfconv.errors import UsageError
 from tfconv.pipeline.result import Conversion
 from tfconv.writer.atomic import check_writable, replacing
+from tfconv.writer.files import data_path
 from tfconv.writer.overwriting import refuse_to_overwrite
 
 
@@ -21,7 +22,7 @@ def model_path(source: str, flags: argparse.Namespace) -> Path:
     path = flags.output or Path(f"{location.name}.onnx")
     written = [path, *filter(None, [flags.output_frozen_graph])]
     if flags.external_data:
-        written.append(path.with_name(f"{path.name}.data"))
+        written.append(data_path(path))
     if len(set(map(os.path.realpath, written))) < len(written):
         raise UsageError("--output and --output-frozen-graph need different files")
     for each in written:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from tfconv.cli import flags as shared
-from tfconv.cli.terminal import progress, say
+from tfconv.cli.terminal import print_summary, progress
 from tfconv.config import Options
 from tfconv.errors import ReadError, UsageError
 
@@ -30,7 +30,7 @@ def main(arguments: list[str]) -> int:
     if verification.status != "verified":
         raise ReadError(str(verification))
     if not flags.quiet:
-        say(str(verification))
+        print_summary(str(verification))
     return 0
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from tfconv.pipeline.build import build, build_or_advise
 from tfconv.pipeline.cuts import infer_shapes_at_cuts
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
+from tfconv.readers.scratch import Scratch
 from tfconv.rewriters import rewrite_source
 from tfconv.target import Target
 from tfconv.verify.outcome import Verification
@@ -36,14 +36,17 @@ def convert_graph(options: Options) -> Conversion:
     target = first_target(options)
     location = readers.locate(options.source)
     with ExitStack() as stack:
-        # First, so that TensorFlow loads while we convert.
-        verifier = options.verify and stack.enter_context(start_verifier(location, options))
+        verifier = None
+        if options.verify:  # First, so that TensorFlow loads during the conversion.
+            # Removed after the runtimes have ended, since Windows cannot remove an open file.
+            draft = stack.enter_context(Scratch()) / "model.onnx"
+            verifier = stack.enter_context(start_verifier(location, options))
         options.progress("reading")
         model = read_source(location, options)
         options.progress("converting")
         boundary = plan_boundary(model, options)
         built = build_or_advise(model, target, boundary, options)
-        if not verifier:
+        if verifier is None:
             return Conversion(
                 model, boundary, built, Verification("not verified", "verification is off")
             )
@@ -53,7 +56,6 @@ def convert_graph(options: Options) -> Conversion:
             writer.save(rebuilt.model, path)
 
         options.progress("verifying")
-        draft = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model.onnx")
         writer.save(built.model, draft)
         verification = verifier.check(model, draft, boundary, rebuild)
     if verification.status == "mismatch":

@@ -42,9 +42,7 @@ def locate(source: Any) -> Location:
 
 
 def _location(format: Format, match: Match) -> Location:
-    # The name goes into the ONNX model, whose strings must be UTF-8.
-    name = match.name.encode(errors="replace").decode() or "model"
-    return Location(format, match.path, name, match.live, match.notes)
+    return Location(format, match.path, match.name or "model", match.live, match.notes)
 
 
 def _match_object(source: Any) -> tuple[Format, Match]:

@@ -1,24 +1,34 @@
-"""Bytes that stay on disk until they are needed."""
+"""Access to a source's bytes, which stay on disk until they are needed."""
 
 from __future__ import annotations
 
 import mmap
 import os
 import stat
+import threading
 import weakref
+from io import BufferedReader
 from pathlib import Path
 from typing import Protocol
+
+import google_crc32c
+import numpy as np
 
 from tfconv.errors import ReadError
 from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 
-_SMALLEST_MAPPED = 2**16
+_PAGE = 2**16
+_open_streams: weakref.WeakSet[BufferedReader] = weakref.WeakSet()
 
 
 class Storage(Protocol):
     size: int
 
-    def read(self, offset: int, size: int) -> memoryview: ...
+    def read(self, offset: int, size: int) -> memoryview:
+        """These bytes as they were when the source was opened, or a `ReadError`."""
+
+    def scan(self, offset: int, size: int) -> memoryview:
+        """A quicker `read`, for parsing just after opening, that does not look for changes."""
 
 
 class Memory:
@@ -31,39 +41,90 @@ class Memory:
             raise ReadError(DAMAGED)
         return self._data[offset : offset + size]
 
+    scan = read
+
 
 class File:
-    """An open file. Each range is mapped by itself, so it leaves memory with its last user."""
+    """An open file. It is never mapped, since a mapped file that shrinks kills the process.
+
+    A range that is read again must have its first checksum, so the weights that are saved are
+    those that were verified. Before a range is first read, the file's status must be unchanged.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
             if not stat.S_ISREG(path.stat().st_mode):
                 raise ReadError(f"{path} is not a regular file")
-            self._file = path.open("rb")
+            self._stream = path.open("rb")
         except OSError as error:
             raise ReadError(f"cannot read {path}: {error.strerror}") from error
-        weakref.finalize(self, self._file.close)
-        self.size = os.fstat(self._file.fileno()).st_size
-        if self.size < 1024 and self._file.read().startswith(b"version https://git-lfs"):
+        weakref.finalize(self, self._stream.close)
+        _open_streams.add(self._stream)
+        self._status = os.fstat(self._stream.fileno())
+        self._checksums: dict[tuple[int, int], int] = {}
+        self._lock = threading.Lock()
+        self.size = self._status.st_size
+        if self.size < 1024 and self._stream.read().startswith(b"version https://git-lfs"):
             raise ReadError(f"{path} is a Git LFS pointer; run `git lfs pull`")
 
     def read(self, offset: int, size: int) -> memoryview:
+        data = self.scan(offset, size)
+        checksum = google_crc32c.value(np.frombuffer(data, np.uint8))
+        if (offset, size) not in self._checksums and not self._was_modified():
+            self._checksums[offset, size] = checksum
+        if self._checksums.get((offset, size)) != checksum:
+            raise self._changed()
+        return data
+
+    def scan(self, offset: int, size: int) -> memoryview:
         if not 0 <= offset <= offset + size <= self.size:
             raise ReadError(f"{self.path} ends too soon: {DAMAGED}")
-        start = offset - offset % mmap.ALLOCATIONGRANULARITY
+        data = np.empty(size, np.uint8).data  # numpy asks for huge pages, which fill faster.
         try:
-            if size < _SMALLEST_MAPPED:
-                self._file.seek(offset)
-                return memoryview(self._file.read(size))
-            pages = mmap.mmap(
-                self._file.fileno(), offset + size - start, access=mmap.ACCESS_READ, offset=start
-            )
-        except (OSError, ValueError) as error:
-            raise ReadError(f"cannot read {self.path}: {error}") from error
-        return memoryview(pages)[offset - start :]
+            with self._lock:
+                self._stream.seek(offset)
+                count = self._stream.readinto(data)
+        except OSError as error:
+            raise ReadError(f"cannot read {self.path}: {error.strerror}") from error
+        if count < size:
+            raise self._changed()
+        return data.toreadonly()
+
+    def _was_modified(self) -> bool:
+        old, new = self._status, os.fstat(self._stream.fileno())
+        # A writer can restore the mtime but not the ctime. Unlinking moves the ctime too.
+        is_touched = new.st_ctime_ns != old.st_ctime_ns and new.st_nlink == old.st_nlink
+        return is_touched or (new.st_size, new.st_mtime_ns) != (old.st_size, old.st_mtime_ns)
+
+    def _changed(self) -> ReadError:
+        return ReadError(f"{self.path} has changed since it was read; convert it again")
+
+
+class SparseCopy:
+    """A buffer as long as a file, for parsers that jump about. Only fetched pages take memory."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._fetched: set[int] = set()
+        self.data = memoryview(mmap.mmap(-1, storage.size + 1))[: storage.size]
+
+    def fetch(self, offset: int, size: int) -> None:
+        """Fill this range, as far as it lies within the file."""
+        for start in range(offset - offset % _PAGE, min(offset + size, len(self.data)), _PAGE):
+            if start not in self._fetched:
+                self._fetched.add(start)
+                page = self._storage.scan(start, min(_PAGE, len(self.data) - start))
+                self.data[start : start + len(page)] = page
 
 
 def read_file(path: Path, most: int | None = None) -> bytes:
     file = File(path)
-    return bytes(file.read(0, file.size if most is None else min(most, file.size)))
+    return bytes(file.scan(0, file.size if most is None else min(most, file.size)))
+
+
+def close_files_in(folder: Path) -> None:
+    """Windows cannot remove a file that is open."""
+    for stream in list(_open_streams):
+        if Path(stream.name).is_relative_to(folder):
+            stream.close()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from tfconv.errors import WriteError
+from tfconv.text import valid_utf8
 from tfconv.writer.atomic import replacing
 from tfconv.writer.model import OnnxModel
 
@@ -20,7 +22,7 @@ def save(model: OnnxModel, path: Path, *, external_data: bool = False) -> list[P
     if not (external_data or model.needs_external_data):
         files = {path: model.chunks()}
     else:
-        data = path.with_name(f"{path.name}.data")
+        data = data_path(path)
         skeleton = model.with_external_data(data.name).SerializeToString()
         files = {data: model.data_chunks(), path: iter([skeleton])}
     with replacing(*files) as drafts:
@@ -30,12 +32,30 @@ def save(model: OnnxModel, path: Path, *, external_data: bool = False) -> list[P
     return list(files)[::-1]
 
 
+def data_path(path: Path) -> Path:
+    """Where the weights of the model at `path` go."""
+    if valid_utf8(path.name) != path.name:
+        raise WriteError(
+            f"cannot write {path}.data: ONNX needs the name of a weights file to be UTF-8; "
+            "choose another --output"
+        )
+    return path.with_name(f"{path.name}.data")
+
+
 def _write(stream: BinaryIO, chunks: Iterator[Any]) -> None:
     for chunk in chunks:
-        # ext4 holds up a rename until blocks that it has yet to allocate are on the disk.
-        if sys.platform == "linux" and len(chunk):
-            os.posix_fallocate(stream.fileno(), stream.tell(), len(chunk))
+        _preallocate(stream, len(chunk))
         stream.write(chunk)
+
+
+def _preallocate(stream: BinaryIO, size: int) -> None:
+    """For speed: ext4 delays a rename until blocks that it has yet to allocate are on the disk."""
+    if size and hasattr(os, "posix_fallocate"):
+        try:
+            os.posix_fallocate(stream.fileno(), stream.tell(), size)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
+                raise
 
 
 def _save_zip(model: OnnxModel, path: Path) -> None:

@@ -13,6 +13,7 @@ import onnx
 from tfconv.errors import InternalError
 from tfconv.ir import Array, Graph, Tensor
 from tfconv.ir.schemas import ML_DOMAIN, ML_OPSET
+from tfconv.text import valid_utf8
 from tfconv.version import __version__
 from tfconv.writer.graphs import GraphWriter
 
@@ -46,7 +47,7 @@ class OnnxModel:
         proto.ir_version = max(
             v for v, first in _FIRST_OPSET_OF_IR_VERSION.items() if first <= opset
         )
-        proto.graph.name = name
+        proto.graph.name = valid_utf8(name)
         writer = GraphWriter(proto.graph, graph, output_names, opset)
         self.weights = writer.weights
         self.node_count = writer.node_count

@@ -11,6 +11,8 @@ from tfconv.config import Options
 from tfconv.errors import ReadError, UsageError
 from tfconv.readers.keras import keras_files, tracing
 from tfconv.readers.model import Location, SourceModel
+from tfconv.readers.scratch import Scratch, link
+from tfconv.text import valid_utf8
 
 _FOR_KERAS_2 = "this is a Keras 2 file, so install tf_keras: pip install 'tfconv[keras2]'"
 _FOR_CUSTOM_LAYERS = "if it has custom layers, load it in Python and pass it to convert_graph()"
@@ -26,7 +28,9 @@ def _load(path: Path, options: Options) -> Any:
     is_keras_2 = keras_files.inspect(path, options) == 2
     package = "tf_keras" if is_keras_2 and find_spec("tf_keras") else "keras"
     remedy = _FOR_KERAS_2 if is_keras_2 and package == "keras" else _FOR_CUSTOM_LAYERS
-    with tracing.as_read_error(f"Keras cannot load {path}", remedy):
+    with Scratch() as folder, tracing.as_read_error(f"Keras cannot load {path}", remedy):
+        if valid_utf8(str(path)) != str(path):  # TensorFlow's file functions would refuse it.
+            path = link(path, folder / valid_utf8(path.name))
         safe_mode = not options.allow_unsafe_keras
         keras = import_module(package)
         return keras.models.load_model(str(path), compile=False, safe_mode=safe_mode)

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import gc
 import re
-import shutil
-import tempfile
 import warnings
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfconv.config import Options
@@ -19,6 +15,7 @@ from tfconv.errors import ConversionError, ReadError
 from tfconv.readers.formats import SAVED_MODEL
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.names import result_name
+from tfconv.readers.scratch import Scratch
 from tfconv.readers.tensorflow import saved_model
 from tfconv.readers.tensorflow.graphs.ends import merged_sizes
 
@@ -30,14 +27,6 @@ class FlatFunction(NamedTuple):
     specs: list[Any]
 
 
-class _Scratch:
-    """A folder that lasts as long as this object, and so as long as the weights in it."""
-
-    def __init__(self) -> None:
-        self.path = tempfile.mkdtemp(prefix="tfconv-")
-        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
-
-
 def read_function(function: FlatFunction, name: str, options: Options) -> SourceModel:
     # TensorFlow takes only Python's identifiers as the keys of a signature's inputs.
     keys = {spec.name: f"input_{index}" for index, spec in enumerate(function.specs)}
@@ -47,15 +36,15 @@ def read_function(function: FlatFunction, name: str, options: Options) -> Source
                 merged_sizes(
                     spec.name, tuple(-1 if n is None else n for n in spec.shape), asked.shape
                 )
-    folder = _Scratch()
+    folder = Scratch()
     with as_read_error(f"TensorFlow cannot trace and save {name!r}"):
-        output_names = _save(function, list(keys.values()), folder.path)
+        output_names = _save(function, list(keys.values()), str(folder.path))
     inputs = options.inputs and tuple(
         spec._replace(name=keys.get(spec.name, keys.get(spec.name.removesuffix(":0"), spec.name)))
         for spec in options.inputs
     )
     ends = Options(inputs=inputs, outputs=options.outputs or output_names)
-    model = saved_model.read(Location(SAVED_MODEL, Path(folder.path), name), ends)
+    model = saved_model.read(Location(SAVED_MODEL, folder.path, name), ends)
     names = {key: name for name, key in keys.items()}
     for value in model.graph.inputs:
         value.name = names.get(value.name, value.name)

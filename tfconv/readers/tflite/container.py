@@ -30,10 +30,9 @@ _CIRCLE_OPERATORS = {-2: "INSTANCE_NORM", -3: "BCQ_FULLY_CONNECTED", -4: "BCQ_GA
 class ModelFile:
     def __init__(self, path: Path) -> None:
         self.storage = File(path)
-        data = self.storage.read(0, self.storage.size)
-        self.is_circle = bytes(data[4:8]) == b"CIR0"
+        self.is_circle = bytes(self.storage.scan(0, min(8, self.storage.size))[4:]) == b"CIR0"
         try:
-            model = decode_model(data)
+            model = decode_model(self.storage)
         except ReadError as error:
             raise ReadError(f"cannot read {path}: {error}") from error
         self.subgraphs: list[Table] = model["subgraphs"]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from tfconv.errors import ReadError
+from tfconv.readers.storage import SparseCopy, Storage
 from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 
 Table: TypeAlias = dict[str, Any]
@@ -19,6 +20,7 @@ _Reader: TypeAlias = Callable[[int], Any]
 
 # Offsets may share a target, so a small file could otherwise decode to a vast one.
 _MOST_ITEMS_PER_BYTE = 4
+_LARGEST_TABLE = 2**16 + 8  # A field's offset in its table has 16 bits.
 
 _unsigned_at = struct.Struct("<I").unpack_from
 _signed_at = struct.Struct("<i").unpack_from
@@ -42,9 +44,9 @@ def schema() -> dict[str, Any]:
     return json.loads(Path(__file__).with_name("schema.json").read_text("ascii"))
 
 
-def decode_model(data: memoryview) -> Table:
+def decode_model(storage: Storage) -> Table:
     try:
-        return _Decoder(data).table("Model", 0)
+        return _Decoder(SparseCopy(storage)).table("Model", 0)
     except struct.error as error:
         raise ReadError(f"an offset points outside the file: {DAMAGED}") from error
 
@@ -52,13 +54,15 @@ def decode_model(data: memoryview) -> Table:
 class _Decoder:
     """Each method takes the position of a field: of a scalar, or of the offset to anything else."""
 
-    def __init__(self, data: memoryview) -> None:
-        self._data = data
-        self._items_left = _MOST_ITEMS_PER_BYTE * len(data)
+    def __init__(self, file: SparseCopy) -> None:
+        self._data, self._fetch = file.data, file.fetch
+        self._fetch(0, 4)
+        self._items_left = _MOST_ITEMS_PER_BYTE * len(file.data)
         self._layouts: dict[tuple[str, int], _Layout] = {}
 
     def table(self, kind: str, field: int) -> Table:
         start = field + _unsigned_at(self._data, field)[0]
+        self._fetch(start, _LARGEST_TABLE)
         key = kind, start - _signed_at(self._data, start)[0]
         layout = self._layouts.get(key) or self._layouts.setdefault(key, self._layout(*key))
         self._spend(len(layout.defaults) + 1)
@@ -73,6 +77,7 @@ class _Decoder:
     def _layout(self, kind: str, vtable: int) -> _Layout:
         if vtable < 0:
             raise ReadError(f"a {kind} points outside the file: {DAMAGED}")
+        self._fetch(vtable, _LARGEST_TABLE)
         slots = struct.unpack_from("<H", self._data, vtable)[0] // 2 - 2
         layout = _Layout({}, [], [])
         for name, (slot, type_, default) in schema()["tables"][kind].items():
@@ -106,6 +111,7 @@ class _Decoder:
 
     def _span(self, field: int) -> Span:
         start = field + _unsigned_at(self._data, field)[0]
+        self._fetch(start, 4)
         (count,) = _unsigned_at(self._data, start)
         if start + 4 + count > len(self._data):
             raise ReadError(f"a vector ends outside the file: {DAMAGED}")
@@ -114,15 +120,18 @@ class _Decoder:
     def _string(self, field: int) -> str:
         start, size = self._span(field)
         self._spend(size // 16)
+        self._fetch(start, size)
         return str(self._data[start : start + size], "utf-8", "replace")
 
     def _scalars(self, code: str, field: int) -> tuple[Any, ...]:
         start, count = self._span(field)
         self._spend(count)
+        self._fetch(start, 8 * count)
         return struct.unpack_from(f"<{count}{code}", self._data, start)
 
     def _tables(self, kind: str, field: int) -> list[Table]:
         start, count = self._span(field)
+        self._fetch(start, 4 * count)
         return [self.table(kind, start + 4 * index) for index in range(count)]
 
     def _spend(self, items: int) -> None:

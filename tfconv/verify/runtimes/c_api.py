@@ -22,8 +22,8 @@ DTYPE_CODES = {
     **{"complex64": 8, "int64": 9, "bool": 10, "uint16": 17, "complex128": 18, "float16": 19},
     **{"uint32": 22, "uint64": 23},
 }
-_QUANTIzED_DTYPES = {11: "int8", 12: "uint8", 13: "int32", 15: "int16", 16: "uint16"}
-_DTYPES = {code: name for name, code in DTYPE_CODES.items()} | _QUANTIzED_DTYPES
+_QUANTIZED_DTYPES = {11: "int8", 12: "uint8", 13: "int32", 15: "int16", 16: "uint16"}
+_DTYPES = {code: name for name, code in DTYPE_CODES.items()} | _QUANTIZED_DTYPES
 
 # Each function's result, then its parameters: a pointer, an int, a size, a long, text or nothing.
 _C_TYPES = {"p": c_void_p, "i": c_int, "z": c_size_t, "l": c_int64, "t": c_char_p, "-": None}

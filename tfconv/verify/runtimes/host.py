@@ -55,10 +55,12 @@ def _attempt(action: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
 
 
 def serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+    # On Windows, loading a DLL hangs while a thread is blocked on standard input itself.
+    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What a runtime prints must not end up among the replies.
     requests: SimpleQueue[Request] = SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, requests), daemon=True).start()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
     host = Host()
     while True:
         pickle.dump(host.answer(requests.get()), replies, pickle.HIGHEST_PROTOCOL)

@@ -15,7 +15,10 @@ from tfconv.verify.runtimes.exposing import ARGUMENT_PREFIX
 
 
 class ObjectSession:
-    """Runs a graph whose variables and tables are those that a loaded function captures."""
+    """Runs a graph whose variables and tables are those that a loaded function captures.
+
+    The SavedModel is in the working directory.
+    """
 
     def __init__(
         self, original: Original, saved_model: bytes, op_libraries: Sequence[Path]
@@ -25,7 +28,7 @@ class ObjectSession:
         self._tf = tf
         for path in op_libraries:
             tf.load_op_library(str(path))
-        self._root = tf.saved_model.load(str(original.location.path), list(original.tags))
+        self._root = tf.saved_model.load(".", list(original.tags))
         self._aliases: dict[str, str] = {}
         if original.concrete_function is None:
             function = self._root.signatures[original.signature]

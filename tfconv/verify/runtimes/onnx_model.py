@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tfconv.text import valid_utf8
 from tfconv.verify.outcome import CannotVerify
 
 if TYPE_CHECKING:
@@ -26,13 +28,16 @@ class Interface(NamedTuple):
 
 
 def warm_up() -> None:
-    import_module("onnxruntime")
+    import_module("onnxruntime").disable_telemetry_events()  # Those of Windows's tracing.
 
 
 class OnnxSession:
     def __init__(self, path: Path) -> None:
         import onnxruntime
 
+        if valid_utf8(str(path)) != str(path):
+            os.chdir(path.parent)
+            path = Path(path.name)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         # The fused 8-bit kernels differ by processor: without VNNI, int8 weights saturate.
@@ -60,14 +65,19 @@ def _runnable(path: Path) -> str | bytes:
     with path.open("rb") as file:
         head = file.read(2)
     if head[:1] == b"\x08" and head[-1] > _NEWEST_IR_OF_OLD_OPSETS:
-        return str(path)
+        return _openable(path)
     import onnx
 
     from tfconv.verify.runtimes.lifting import OLDEST_RUNNABLE_OPSET, default_opset, lift
 
     if default_opset(onnx.load(path, "protobuf", False)) >= OLDEST_RUNNABLE_OPSET:
-        return str(path)
+        return _openable(path)
     return lift(onnx.load(path, "protobuf")).SerializeToString()
+
+
+def _openable(path: Path) -> str | bytes:
+    """onnxruntime takes only UTF-8 paths. It finds a buffer's weights in the working directory."""
+    return str(path) if valid_utf8(str(path)) == str(path) else path.read_bytes()
 
 
 def _excuse(path: Path, complaint: str) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from tfconv.readers.tensorflow.detection import SAVED_MODEL_FILES
 from tfconv.readers.tensorflow.graphs import op_kinds, protos, wire
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
+from tfconv.readers.tensorflow.staging import STAGED_PREFIX, stage_checkpoint, stage_saved_model
 from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes import exposing
 from tfconv.verify.runtimes.objects import ObjectSession
@@ -32,11 +34,16 @@ def warm_up() -> None:
 
 
 class TensorFlowModel:
-    """The location's path is absolute."""
+    """Lives in a `Worker`'s process. The location's path is absolute.
+
+    It loads from the working directory, which it changes: a graph may name a vocabulary beside it,
+    and TensorFlow would take a path with `[1]` in it for a glob pattern.
+    """
 
     def __init__(self, original: Original, op_libraries: Sequence[Path]) -> None:
         self._original, self._op_libraries = original, op_libraries
         self._runner, self._path = original.location.format.runner, original.location.path or Path()
+        self._folder = self._path.parent if self._path.is_file() else self._path
         self._data = original.location.live or self._read()
         message, graph_def = self._parse()
         self._saver = message.saver_def if self._runner is Runner.META_GRAPH else None
@@ -86,6 +93,7 @@ class TensorFlowModel:
             self._session.close()
         self._session, self._exposed, data = None, {}, self._data
         try:
+            os.chdir(self._folder)
             if feeds or fetches:
                 message, graph_def = self._parse()
                 self._exposed = exposing.expose(self._program, graph_def, feeds, fetches)
@@ -104,19 +112,25 @@ class TensorFlowModel:
         elif self._saver is not None:
             session.load_graph(protos.parse("MetaGraphDef", data).graph_def.SerializeToString())
             if self._saver.restore_op_name:
-                prefix = strings(os.fsencode(self._path.with_suffix("")))
-                feed = {self._saver.filename_tensor_name: prefix}
+                os.chdir(self._staged)
+                feed = {self._saver.filename_tensor_name: strings(f"./{STAGED_PREFIX}")}
                 session.run(feed, [], [self._saver.restore_op_name])
-        elif data is self._data:
-            session.load_saved_model(self._path, self._original.tags)
+                os.chdir(self._folder)
         else:
-            with TemporaryDirectory() as folder:
-                Path(folder, SAVED_MODEL_FILES[0]).write_bytes(data)
-                for part in ("variables", "assets"):
-                    Path(folder, part).symlink_to(self._path / part, target_is_directory=True)
-                session.load_saved_model(Path(folder), self._original.tags)
+            if data is not self._data:
+                (self._staged / SAVED_MODEL_FILES[0]).write_bytes(data)
+                os.chdir(self._staged)
+            session.load_saved_model(Path(), self._original.tags)
         if self._original.initializers:
             session.run({}, [], self._original.initializers)
+
+    @cached_property
+    def _staged(self) -> Path:
+        """A folder with links to the model's variables. The `Worker` removes it."""
+        stage = stage_saved_model if self._runner is Runner.SAVED_MODEL else stage_checkpoint
+        folder = Path(mkdtemp())
+        stage(self._path, folder)
+        return folder
 
     def _read(self) -> bytes:
         files = [self._path / name for name in SAVED_MODEL_FILES]

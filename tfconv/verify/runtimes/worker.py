@@ -7,16 +7,16 @@ import pickle
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from tfconv.readers.scratch import Scratch
 from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes.host import Request
 
@@ -30,16 +30,17 @@ _ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
     "CUDA_VISIBLE_DEVICES": "",
     "OPENBLAS_NUM_THREADS": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
 }
 
 
 class Crash(CannotVerify):
-    """A runtime took its process down."""
+    """A runtime crashed its process."""
 
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C, which would orphan a child that has started and that nothing holds yet."""
+    """Defer Ctrl-C, so that it cannot come between starting a child and arranging its clean-up."""
     if sys.platform == "win32":
         yield
         return
@@ -53,30 +54,49 @@ def uninterrupted() -> Iterator[None]:
 
 
 class Worker:
-    """Requests are answered in order. Sending one does not wait for the answer."""
+    """Requests are answered in order. Sending one does not wait for the answer.
+
+    If the process cannot start, every request fails with `CannotVerify`.
+    """
 
     def __init__(self, runtime: str, folder: Path | None = None) -> None:
         self.runtime = runtime
         self.restart_clock()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._unsent: SimpleQueue[tuple[Request, futures.Future[Any]] | None] = SimpleQueue()
+        self._failure: CannotVerify | None = None
+        self._cleanup = ExitStack()
+        self.scratch = self._cleanup.enter_context(Scratch())
+        """The child's temporary folder, which is removed once the child has ended."""
+        try:
+            self._start(folder)
+        except (OSError, RuntimeError) as error:  # Python raises the latter when out of threads.
+            self._failure = CannotVerify(f"cannot start a process for {runtime}: {error}")
+
+    def _start(self, folder: Path | None) -> None:
+        if not sys.executable or getattr(sys, "frozen", False):
+            raise RuntimeError("this program has no Python interpreter to run")
+        self._log = self._cleanup.enter_context((self.scratch / "log").open("a+b"))
         self._process = subprocess.Popen(
             [sys.executable, "-c", _PROGRAM, *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             cwd=folder,
-            env=os.environ | _ENVIRONMENT,
+            env=os.environ | _ENVIRONMENT | {"TMPDIR": str(self.scratch)},
         )
-        self._unsent: SimpleQueue[tuple[Request, futures.Future[Any]] | None] = SimpleQueue()
-        self._courier = threading.Thread(target=self._deliver, daemon=True)
-        self._courier.start()
+        self._sender = threading.Thread(target=self._deliver, daemon=True)
+        self._cleanup.callback(self._stop)
+        self._sender.start()
 
     def restart_clock(self) -> None:
         self._deadline = time.monotonic() + TIME_LIMIT_S
 
     def send(self, slot: str, action: Any, *arguments: Any) -> futures.Future[Any]:
         reply: futures.Future[Any] = futures.Future()
-        self._unsent.put((Request(slot, action, arguments), reply))
+        if self._failure:
+            reply.set_result(self._failure)
+        else:
+            self._unsent.put((Request(slot, action, arguments), reply))
         return reply
 
     def wait(self, reply: futures.Future[Any]) -> Any:
@@ -90,10 +110,15 @@ class Worker:
         return answer
 
     def close(self) -> None:
+        self._cleanup.close()
+
+    def _stop(self) -> None:
         self._process.kill()
         self._unsent.put(None)
-        self._courier.join()
-        with suppress(BrokenPipeError), self._log, self._process:  # Closes the pipes, and reaps.
+        if self._sender.is_alive():
+            self._sender.join()
+        # Closes the pipes and reaps. A dead child's pipe gives EPIPE, or on Windows EINVAL.
+        with suppress(OSError), self._process:
             pass
 
     def _deliver(self) -> None:
@@ -110,10 +135,10 @@ class Worker:
     def _crash(self) -> CannotVerify:
         status = self._process.wait()
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         if status == _KILLED:
-            return CannotVerify(f"{self.runtime} was killed, perhaps for want of memory")
+            return CannotVerify(f"{self.runtime} was killed, perhaps for lack of memory")
         how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        said = f": {brief(last_words)}" if last_words else ""
+        said = f": {brief(last_line)}" if last_line else ""
         kind = CannotVerify if status == _PYTHON_FAILED else Crash
         return kind(f"{self.runtime} crashed ({how}){said}")

@@ -40,10 +40,10 @@ def is_text(head: bytes) -> bool:
 
 def load(kind: str, storage: Storage) -> Loaded:
     """Parse a binary or text message."""
-    if is_text(bytes(storage.read(0, min(storage.size, 4096)))):
-        storage = Memory(protos.binary_from_text(kind, bytes(storage.read(0, storage.size))))
+    if is_text(bytes(storage.scan(0, min(storage.size, 4096)))):
+        storage = Memory(protos.binary_from_text(kind, bytes(storage.scan(0, storage.size))))
     if storage.size < _SMALLEST_SCANNED_FILE:
-        data = bytes(storage.read(0, storage.size))
+        data = bytes(storage.scan(0, storage.size))
     else:
         data = _without_weights(kind, storage, 0, storage.size)
     return Loaded(protos.parse(kind, data), storage)
@@ -70,19 +70,19 @@ def _without_weights(kind: str, storage: Storage, start: int, end: int) -> bytes
         number, body, after = _field_at(storage, position, end)
         inner = _TOWARD_CONTENT[kind].get(number)
         if inner and after - body >= _SMALLEST_WEIGHT:
-            parts.append(storage.read(start, position - start))
+            parts.append(storage.scan(start, position - start))
             if inner == "content":
                 parts.append(_field(protos.FILE_RANGE_FIELD, varint(body) + varint(after - body)))
             else:
                 parts.append(_field(number, _without_weights(inner, storage, body, after)))
             start = after
         position = after
-    return b"".join([*parts, storage.read(start, end - start)])
+    return b"".join([*parts, storage.scan(start, end - start)])
 
 
 def _field_at(storage: Storage, position: int, end: int) -> tuple[int, int, int]:
     """A field's number, where its body starts, and where it ends."""
-    head = storage.read(position, min(20, end - position))
+    head = storage.scan(position, min(20, end - position))
     tag, used = read_varint(head, 0)
     size = {_FIXED64: 8, _FIXED32: 4}.get(tag & 7, end)
     if tag & 7 in (_VARINT, _BYTES):

@@ -22,7 +22,7 @@ from tfconv.readers.tensorflow.resources.sstable import masked, read_table
 Region = list[range]
 """The indices that a slice covers along each axis."""
 
-_CHECKED_AT_ONCE = 2**22
+_CHECKED_AT_ONCE = 2**19  # Small enough to stay in the processor's cache.
 _STRING, _VARIANT = 7, 21
 _LENGTHS_CRC_SIZE = 4
 
@@ -112,7 +112,7 @@ class Bundle:
             crc = google_crc32c.value(np.array(lengths, "<u4").tobytes())
             start = end - sum(lengths) - _LENGTHS_CRC_SIZE
         for offset in range(start, end, _CHECKED_AT_ONCE):
-            chunk = shard.read(offset, min(_CHECKED_AT_ONCE, end - offset))
+            chunk = shard.scan(offset, min(_CHECKED_AT_ONCE, end - offset))
             crc = google_crc32c.extend(crc, np.frombuffer(chunk, np.uint8))
         if masked(crc) != entry.crc32c:
             raise ReadError(f"{shard.path} fails its checksum at {_shown(key)}: {DAMAGED}")
