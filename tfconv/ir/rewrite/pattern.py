@@ -57,9 +57,16 @@ class Pattern:
 Term: TypeAlias = Pattern | str | float | list[int]
 
 
-def match(pattern: Pattern, value: Value) -> Captures | None:
-    """The captures of the first match."""
-    return next(iter(pattern.search(value, {})), None)
+class Match(dict[str, Any]):
+    """The captures of a match. It is true even if there are none."""
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def match(pattern: Pattern, value: Value) -> Match | None:
+    """The first way in which `value` matches."""
+    return next(map(Match, pattern.search(value, {})), None)
 
 
 def has_single_use(value: Value) -> bool:
@@ -160,7 +167,7 @@ class Op(Pattern):
         if self.rest is None and len(node.inputs) > len(self.inputs):
             return []
         ways = self._search_inputs(node, node.inputs, value, found)
-        if node.op in _COMMUTATIVE and len(node.inputs) == 2:
+        if node.op in _COMMUTATIVE and len(node.inputs) == 2 and len(set(node.inputs)) == 2:
             return ways + self._search_inputs(node, node.inputs[::-1], value, found)
         return ways
 

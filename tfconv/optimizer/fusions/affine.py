@@ -1,4 +1,4 @@
-"""Absorb into a layer the constant scales and offsets that its channels get afterwards."""
+"""Fold constant per-channel scales and offsets into the layer before them."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def _can_scale(layer: Node) -> bool:
 
 
 def _longest_tail(layer: Node, axes: tuple[int, ...]) -> _Tail | None:
-    """Follows the only user of each value, and ends at the last arithmetic that it met."""
+    """Follow single users from the layer, up to the last scale or offset that it can absorb."""
     best = None
     tail: _Tail | None = _Tail(layer.output, axes)
     while tail and len(tail.value.users) == 1 and len(tail.views) <= _MOST_VIEWS:

@@ -3,46 +3,39 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.rewrite import Rules
-from tfconv.optimizer.queries import absorbable, both_ways, producer, varies_only_along
+from tfconv.ir.rewrite import P, Rules, Var
+from tfconv.optimizer.queries import varies_only_along
 from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 RULES = Rules()
-
-
-@RULES.on("Add")
-def gemm(b: Builder, node: Node) -> Value | None:
-    for y, bias in both_ways(node):
-        matmul = absorbable(node, y, "MatMul")
-        if matmul is None or [x.rank for x in matmul.inputs] != [2, 2]:
-            continue
-        if [x.op == "DequantizeLinear" for x in matmul.inputs] == [False, True]:
-            continue  # onnxruntime has a kernel for quantized weights in a MatMul, but not a Gemm.
-        if y.dtype.is_float and varies_only_along(bias, y, 0, 1) and b.target.has("Gemm", y.dtype):
-            return b.Gemm(*matmul.inputs, bias)
-    return None
-
-
 TENSORDOTS = Rules()
 
+_WEIGHTS = Var("weights").having(rank=2)
+_PRODUCT = P.MatMul(Var("x").having(rank=2), _WEIGHTS, name="y").single_use()
+_ROWS = P["Flatten", "Reshape"]("x", ...).having(rank=2)
+_FLAT_PRODUCT = P.MatMul(_ROWS, _WEIGHTS, name="y").single_use()
+_FLAT_DENSE = P.Add(_FLAT_PRODUCT, Var("bias").having(rank=1)).optional().single_use()
 
-@TENSORDOTS.on("Reshape")
-def keep_leading_axes(b: Builder, node: Node) -> Value | None:
+
+@RULES.matching(P.Add(_PRODUCT, "bias"))
+def gemm(b: Builder, x: Value, weights: Value, y: Value, bias: Value) -> Value | None:
+    if weights.op == "DequantizeLinear" != x.op:
+        return None  # onnxruntime has a kernel for quantized weights in a MatMul, but not a Gemm.
+    fits = y.dtype.is_float and varies_only_along(bias, y, 0, 1) and b.target.has("Gemm", y.dtype)
+    return b.Gemm(x, weights, bias) if fits else None
+
+
+@TENSORDOTS.matching(P.Reshape(_FLAT_DENSE, "_"))
+def keep_leading_axes(
+    b: Builder, node: Node, x: Value, weights: Value, y: Value, bias: Value | None = None
+) -> Value | None:
     """MatMul takes any number of row axes, so they need not be joined and then split again."""
-    y, bias = node.inputs[0], None
-    if add := absorbable(node, y, "Add"):
-        y, bias = add.inputs
-    matmul = absorbable(add or node, y, "MatMul")
-    flatten = matmul and producer(matmul.inputs[0], "Flatten", "Reshape")
-    if matmul is None or flatten is None or [x.rank for x in matmul.inputs] != [2, 2]:
+    shape = node.output.shape
+    if shape is None or not x.shape or not weights.shape or x.shape[-1] != weights.shape[0]:
         return None
-    x, weights, shape = flatten.inputs[0], matmul.inputs[1], node.output.shape
-    if not x.shape or shape is None or x.shape[-1] != weights.shape[0] or x.shape[-1] == 0:
+    if x.shape[-1] == 0 or (bias and not varies_only_along(bias, y, 1)):
         return None
-    if bias is not None and (bias.rank != 1 or not varies_only_along(bias, y, 1)):
-        return None
-    result = b.MatMul(x, weights)
-    result = result if bias is None else b.Add(result, bias)
+    result = b.Add(b.MatMul(x, weights), bias) if bias else b.MatMul(x, weights)
     if len(shape) == len(x.shape) and result.shape == shape:
         return result
     if node.attrs.get("allowzero") or (node.inputs[1].is_constant and node.inputs[1].array.all()):

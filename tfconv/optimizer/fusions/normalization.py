@@ -12,15 +12,16 @@ import numpy as np
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.dims import is_static
 from tfconv.ir.idioms import move_axis
-from tfconv.ir.inference.rules import constant_ints
-from tfconv.ir.rewrite import Constant, P, Pattern, Rules, Term
+from tfconv.ir.rewrite import Declined, Ints, P, Pattern, Rules, Scalar, Term
 from tfconv.optimizer.queries import has_pixels
 
 RULES = Rules()
 
+_UNFUSED = "ends a normalization that is not fused: the target has no op for its axes and dtype"
 
-def _mean(term: Term, name: str) -> Pattern:
-    return P.ReduceMean(term, Constant("axes"), name=name)
+
+def _mean(term: Term) -> Pattern:
+    return P.ReduceMean(term, Ints("axes"), keepdims=lambda keeps: keeps != 0)
 
 
 def _squared(term: Term) -> Pattern:
@@ -29,7 +30,7 @@ def _squared(term: Term) -> Pattern:
 
 def _over_root(power: Pattern) -> tuple[Pattern, Pattern]:
     """The root of `power` plus epsilon, and one over it with or without a scale."""
-    padded = P.Add(power, Constant("epsilon"))
+    padded = P.Add(power, Scalar("epsilon"))
     root = P.Sqrt(padded) | P.Pow(padded, 0.5)
 
     def inverse(name: str) -> Pattern:
@@ -39,14 +40,14 @@ def _over_root(power: Pattern) -> tuple[Pattern, Pattern]:
     return root, inverse("gain") | P.Mul(inverse("_"), "scale", name="gain")
 
 
-_MEAN = _mean("x", "mean")
+_MEAN = _mean("x")
 _CENTRED = P.Sub("x", _MEAN)
-_TWO_PASS = _mean(_squared(_CENTRED), "power")
-_CORRECTED = P.Sub(_TWO_PASS, _squared(_mean(_CENTRED, "residue")))
-_ONE_PASS = P.Sub(_mean(_squared("x"), "power"), _squared(_MEAN))
+_TWO_PASS = _mean(_squared(_CENTRED))
+_CORRECTED = P.Sub(_TWO_PASS, _squared(_mean(_CENTRED)))
+_ONE_PASS = P.Sub(_mean(_squared("x")), _squared(_MEAN))
 _VARIANCE = _TWO_PASS | _CORRECTED | _ONE_PASS | P.Max(_CORRECTED | _ONE_PASS, 0)
 _DEVIATION, _GAIN = _over_root(_VARIANCE)
-_RMS, _RMS_GAIN = _over_root(_mean(_squared("x"), "power"))
+_RMS, _RMS_GAIN = _over_root(_mean(_squared("x")))
 # tf.nn.batch_normalization's form is x * gain + (offset - mean * gain).
 _SHIFT = P.Mul(P.Neg(_MEAN), "gain")
 _OFFSET = P.Sub("offset", P.Mul(_MEAN, "gain")) | P.Add(_SHIFT, "offset") | _SHIFT
@@ -57,64 +58,47 @@ _SCALED = P.Mul("x", _GAIN)
 def standardize(
     b: Builder,
     x: Value,
-    axes: Value,
-    mean: Value,
-    power: Value,
-    epsilon: Value,
+    axes: list[int],
+    epsilon: float,
     scale: Value | None = None,
     offset: Value | None = None,
-    residue: Value | None = None,
-    **_: Value,
-) -> Value | None:
-    along = _checked_axes(x, axes, epsilon, mean, power, residue or mean)
-    if along is None:
-        return None
-    y = _over_last_axes(b, "LayerNormalization", x, along, epsilon.scalar)
-    y = y or _per_instance(b, x, along, epsilon.scalar)
-    y = b.Mul(y, scale) if y and scale else y
-    return b.Add(y, offset) if y and offset else y
+) -> Value:
+    y = _over_last_axes(b, "LayerNormalization", x, axes, epsilon)
+    if not (y := y or _per_instance(b, x, axes, epsilon)):
+        raise Declined(_UNFUSED)
+    y = b.Mul(y, scale) if scale else y
+    return b.Add(y, offset) if offset else y
 
 
 @RULES.matching(P.Mul("x", _RMS_GAIN) | P.Div("x", _RMS))
 def root_mean_square(
-    b: Builder,
-    x: Value,
-    axes: Value,
-    power: Value,
-    epsilon: Value,
-    scale: Value | None = None,
-    **_: Value,
-) -> Value | None:
-    along = _checked_axes(x, axes, epsilon, power)
-    y = _over_last_axes(b, "RMSNormalization", x, along, epsilon.scalar) if along else None
-    return b.Mul(y, scale) if y and scale else y
+    b: Builder, x: Value, axes: list[int], epsilon: float, scale: Value | None = None
+) -> Value:
+    if not (y := _over_last_axes(b, "RMSNormalization", x, axes, epsilon)):
+        raise Declined(_UNFUSED)
+    return b.Mul(y, scale) if scale else y
 
 
-def _checked_axes(x: Value, axes: Value, epsilon: Value, *means: Value) -> list[int] | None:
-    """The fused ops compute in float32, and their means keep their axes."""
-    if x.dtype is not DType.FLOAT32 or not x.rank or any(mean.rank != x.rank for mean in means):
-        return None
-    return (constant_ints(axes) or None) if epsilon.scalar is not None else None
+def _is_available(b: Builder, op: str, x: Value) -> bool:
+    """The fused ops compute in float32."""
+    return x.dtype is DType.FLOAT32 and b.target.has(op, x.dtype)
 
 
 def _over_last_axes(b: Builder, op: str, x: Value, axes: list[int], epsilon: float) -> Value | None:
-    assert x.shape is not None
-    sizes: Any = x.shape[axes[0] :]
-    if len(sizes) != len(axes) or not is_static(sizes) or 0 in sizes:
+    sizes: Any = x.shape[axes[0] :] if x.shape and axes else None
+    if not sizes or len(sizes) != len(axes) or not is_static(sizes) or 0 in sizes:
         return None
-    if not b.target.has(op, x.dtype):
+    if not _is_available(b, op, x):
         return None
-    ones = np.ones(sizes, np.float32)
-    return b.apply(op, x, ones, axis=-len(axes), epsilon=epsilon)
+    return b.apply(op, x, np.ones(sizes, np.float32), axis=-len(axes), epsilon=epsilon)
 
 
 def _per_instance(b: Builder, x: Value, axes: list[int], epsilon: float) -> Value | None:
-    assert x.shape is not None
-    kept = [axis for axis in range(len(x.shape)) if axis not in axes]
-    if len(kept) != 2 or kept[0] != 0 or not b.target.has("InstanceNormalization", x.dtype):
+    kept = [axis for axis in range(x.rank or 0) if axis not in axes]
+    if not x.shape or not axes or len(kept) != 2 or kept[0] != 0 or not has_pixels(x):
         return None
     channels = x.shape[kept[1]]
-    if not isinstance(channels, int) or not has_pixels(x):
+    if not isinstance(channels, int) or not _is_available(b, "InstanceNormalization", x):
         return None
     ones, zeros = np.ones(channels, np.float32), np.zeros(channels, np.float32)
     y = b.InstanceNormalization(move_axis(b, x, kept[1], 1), ones, zeros, epsilon=epsilon)

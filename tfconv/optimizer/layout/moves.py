@@ -1,4 +1,4 @@
-"""Restate a node so that it works on its inputs in another order of axes."""
+"""Rebuild a node so that it works on its inputs in another order of axes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ SOFTMAXES = ("Hardmax", "LogSoftmax", "Softmax")
 _JOINING = frozenset({*BROADCASTING, "Concat"})
 _AXES_POSITION = {"CumSum": 1, "Pad": 3, "Slice": 3, "Squeeze": 1} | dict.fromkeys(REDUCTIONS, 1)
 
-_restate = ByOp()
+_rebuild = ByOp()
 """`(b, order, *parameters, **attrs)` gives the new parameters and attributes."""
 
 
@@ -25,7 +25,7 @@ def data_inputs(node: Node) -> list[Value]:
 
 def working_rank(node: Node) -> int:
     """The length of the orders that `node` can move to: 0 if it cannot move."""
-    if node.op not in _restate or node.output.shape is None:
+    if node.op not in _rebuild or node.output.shape is None:
         return 0
     rank = (node.output if node.op in _JOINING else node.inputs[0]).rank or 0
     if rank < 2 or any(x.shape is None for x in data_inputs(node)):
@@ -43,7 +43,7 @@ def working_rank(node: Node) -> int:
 
 
 def accepts(b: Builder, node: Node, order: Order) -> bool:
-    """Whether runtimes are as glad to run `node` in `order`."""
+    """Whether runtimes support `node` in `order` as well as in its own."""
     if node.op in SOFTMAXES:
         return b.target.opset >= 13 or order[-1] == node.attrs["axis"]
     if node.op == "Resize":
@@ -72,7 +72,7 @@ def operand_in(b: Builder, x: Value, order: Order) -> Value:
 
 def moved(b: Builder, node: Node, data: list[Value], order: Order) -> list[Value]:
     """The outputs, in `output_order`, of a node like `node` on `data`, which is in `order`."""
-    parameters, attrs = _restate[node.op](b, order, *node.inputs[len(data) :], **node.attrs)
+    parameters, attrs = _rebuild[node.op](b, order, *node.inputs[len(data) :], **node.attrs)
     results = b.emit(node.op, [*data, *parameters], attrs, len(node.outputs))
     for old, new in zip(node.outputs, results, strict=True):
         if b.made and new.producer is b.made[-1]:  # Keep the symbols that other values share.
@@ -85,32 +85,32 @@ def _renumbered(axes: Value | None, order: Order) -> Any:
     return [order.index(axis % len(order)) for axis in listed] if listed else axes
 
 
-@_restate(*BROADCASTING, *POINTWISE)
+@_rebuild(*BROADCASTING, *POINTWISE)
 def _elementwise(b: Builder, order: Order, *parameters: Value, **attrs: Any) -> Any:
     return parameters, attrs
 
 
-@_restate("ArgMax", "ArgMin", "Concat", "Gather", "Split", *SOFTMAXES)
+@_rebuild("ArgMax", "ArgMin", "Concat", "Gather", "Split", *SOFTMAXES)
 def _along_axis(b: Builder, order: Order, *parameters: Value, axis: int, **attrs: Any) -> Any:
     return parameters, {**attrs, "axis": order.index(axis % len(order))}
 
 
-@_restate("DequantizeLinear", "QuantizeLinear")
+@_rebuild("DequantizeLinear", "QuantizeLinear")
 def _quantization(b: Builder, order: Order, scale: Value, *zero: Value, **attrs: Any) -> Any:
     return [scale, *zero], quantization_attrs(scale, attrs, order)
 
 
-@_restate("Squeeze", *REDUCTIONS)
+@_rebuild("Squeeze", *REDUCTIONS)
 def _over_axes(b: Builder, order: Order, axes: Value | None = None, **attrs: Any) -> Any:
     return [_renumbered(axes, order)], attrs
 
 
-@_restate("CumSum")
+@_rebuild("CumSum")
 def _cum_sum(b: Builder, order: Order, axis: Value, **attrs: Any) -> Any:
     return [b.const(order.index(axis.scalar % len(order)))], attrs
 
 
-@_restate("Slice")
+@_rebuild("Slice")
 def _slice(
     b: Builder,
     order: Order,
@@ -123,7 +123,7 @@ def _slice(
     return [starts, ends, _renumbered(axes, order), steps], {}
 
 
-@_restate("Pad")
+@_rebuild("Pad")
 def _pad(
     b: Builder,
     order: Order,
@@ -137,12 +137,12 @@ def _pad(
     return [b.Gather(pads, [*order, *(len(order) + axis for axis in order)]), fill], attrs
 
 
-@_restate("Tile")
+@_rebuild("Tile")
 def _tile(b: Builder, order: Order, repeats: Value) -> Any:
     return [b.Gather(repeats, order)], {}
 
 
-@_restate("Resize")
+@_rebuild("Resize")
 def _resize(b: Builder, order: Order, *parameters: Value | None, **attrs: Any) -> Any:
     if "axes" in attrs:
         return parameters, {**attrs, "axes": _renumbered(b.const(attrs["axes"]), order)}

@@ -1,4 +1,4 @@
-"""Move a whole connected region of layout-blind nodes to the order that needs fewest Transposes."""
+"""Move a connected region of layout-agnostic nodes to the order that needs fewest Transposes."""
 
 from __future__ import annotations
 
@@ -127,7 +127,7 @@ def _perm(transpose: Node | None) -> Order:
 
 
 def _cost(x: Value, order: Order, start: Order | None = None) -> int:
-    """Of putting `x` in `order`, if it is now in the order `start`."""
+    """The cost of putting `x` in `order`, if it is now in the order `start`."""
     sizes = [dim if isinstance(dim, int) else _NOMINAL_SIZE for dim in x.shape or ()]
     shape = (*[1 if x.shape is not None else _NOMINAL_SIZE] * (len(order) - len(sizes)), *sizes)
     if start is not None:

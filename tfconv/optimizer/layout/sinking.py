@@ -6,39 +6,36 @@ from collections.abc import Sequence
 
 from tfconv.ir import Builder, Node, Shape, Value
 from tfconv.ir.dims import Dim
-from tfconv.ir.inference.rules import constant_ints
-from tfconv.ir.rewrite import Rules
+from tfconv.ir.rewrite import Attr, Ints, Maybe, P, Rules, match
 from tfconv.ir.schemas import BROADCASTING, POINTWISE, REDUCTIONS
 from tfconv.optimizer.layout import moves
 from tfconv.optimizer.layout.orders import Order, inverse, transposed
-from tfconv.optimizer.queries import absorbable, optional, producer
+from tfconv.optimizer.queries import absorbable, producer
 from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 RULES = Rules()
 
 _NEVER_GROWING = ("ArgMax", "ArgMin", "Concat", "QuantizeLinear", "Slice", "Squeeze", *REDUCTIONS)
+_TRANSPOSED = P.Transpose("x", perm=Attr("inner_perm"), name="before").single_use()
+_PADDED_ROWS = P.Pad("x", Ints("widths"), Maybe("_"), node="pad").having(rank=3)
+_SQUEEZED_IMAGE = P.Squeeze("_", [2]).having(rank=3).single_use()
 
 
-@RULES.on("Transpose")
-def merge(b: Builder, node: Node) -> Value | None:
-    x = node.inputs[0]
-    if x.op in ("DequantizeLinear", "Transpose", "Unsqueeze"):
-        return transposed(b, x, node.attrs["perm"])
-    return None
+@RULES.matching(
+    P.Transpose(P["DequantizeLinear", "Transpose", "Unsqueeze"](..., name="x"), perm=Attr("perm"))
+)
+def merge_transposes(b: Builder, x: Value, perm: list[int]) -> Value:
+    return transposed(b, x, perm)
 
 
-@RULES.on("Shape")
-def shape_before_transpose(b: Builder, node: Node) -> Value | None:
-    transpose = producer(node.inputs[0], "Transpose")
-    if transpose is None:
-        return None
-    axes = transpose.attrs["perm"][node.attrs.get("start") : node.attrs.get("end")]
-    return b.Gather(b.Shape(transpose.inputs[0]), axes)
+@RULES.matching(P.Shape(P.Transpose("x", perm=Attr("perm"))))
+def shape_before_transpose(b: Builder, node: Node, x: Value, perm: list[int]) -> Value:
+    return b.Gather(b.Shape(x), perm[node.attrs.get("start") : node.attrs.get("end")])
 
 
 @RULES.on(*BROADCASTING, *POINTWISE, *_NEVER_GROWING)
 def sink(b: Builder, node: Node) -> Value | None:
-    """A node whose inputs all come from like Transposes goes before them."""
+    """Move a node above the Transposes of its inputs, if they all have one permutation."""
     variables = [x for x in moves.data_inputs(node) if not _is_fixed(x)]
     transposes = [absorbable(node, x, "Transpose") for x in variables]
     perms = {tuple(each.attrs["perm"]) if each else None for each in transposes}
@@ -53,39 +50,38 @@ def sink(b: Builder, node: Node) -> Value | None:
 
 
 def _is_fixed(x: Value) -> bool:
-    """Whether `x` takes any order for free."""
+    """Whether transposing `x` costs nothing at run time."""
     weight = producer(x, "DequantizeLinear")
     return x.is_constant or x.shape == () or bool(weight and weight.inputs[0].is_constant)
 
 
-@RULES.on("Transpose")
-def rise_above_padding(b: Builder, node: Node) -> Value | None:
-    """So that the Pad meets the convolution that can absorb it."""
-    pad, order = absorbable(node, node.inputs[0], "Pad"), tuple(node.attrs["perm"])
-    if pad is None or not moves.working_rank(pad):
+@RULES.matching(P.Transpose(P.Pad("x", ..., node="pad").single_use(), perm=Attr("perm")))
+def rise_above_padding(b: Builder, x: Value, pad: Node, perm: list[int]) -> Value | None:
+    """This puts the Pad next to the convolution that can absorb it."""
+    if not moves.working_rank(pad):
         return None
-    return moves.moved(b, pad, [transposed(b, pad.inputs[0], order)], order)[0]
+    return moves.moved(b, pad, [transposed(b, x, perm)], tuple(perm))[0]
 
 
-@RULES.on("Reshape")
-def sink_through_reshape(b: Builder, node: Node) -> Value | None:
-    transpose, after = absorbable(node, node.inputs[0], "Transpose"), node.output.shape
-    if transpose is None or not after:
-        return None
-    order = _carried_over(inverse(transpose.attrs["perm"]), transpose.output.shape, after)
-    result = order and reshaped_to(b, transpose.inputs[0], tuple(after[axis] for axis in order))
+@RULES.matching(P.Reshape(_TRANSPOSED, "_", name="after"))
+def sink_through_reshape(
+    b: Builder, x: Value, inner_perm: list[int], before: Value, after: Value
+) -> Value | None:
+    shape = after.shape or ()
+    order = _carried_over(inverse(inner_perm), before.shape, shape)
+    result = order and reshaped_to(b, x, tuple(shape[axis] for axis in order))
     return b.Transpose(result, perm=inverse(order)) if order and result else None
 
 
-@RULES.on("Transpose")
-def merge_across_reshape(b: Builder, node: Node) -> Value | None:
-    """As in a channel shuffle, whose own Transpose takes in the layout's."""
-    reshape = absorbable(node, node.inputs[0], "Reshape")
-    inner = reshape and absorbable(reshape, reshape.inputs[0], "Transpose")
-    if reshape is None or inner is None:
-        return None
-    order = _carried_over(node.attrs["perm"], reshape.output.shape, inner.output.shape)
-    return reshaped_to(b, transposed(b, inner.output, order), node.output.shape) if order else None
+@RULES.matching(
+    P.Transpose(P.Reshape(_TRANSPOSED, "_", name="after").single_use(), perm=Attr("perm"))
+)
+def merge_across_reshape(
+    b: Builder, node: Node, before: Value, after: Value, perm: list[int]
+) -> Value | None:
+    """In a channel shuffle, for one, the shuffle's Transpose absorbs the layout's."""
+    order = _carried_over(perm, after.shape, before.shape)
+    return reshaped_to(b, transposed(b, before, order), node.output.shape) if order else None
 
 
 def _carried_over(order: Sequence[int], shape: Shape | None, other: Shape | None) -> Order | None:
@@ -126,19 +122,16 @@ def _grouped(before: Shape, after: Shape) -> list[tuple[range, range]] | None:
     return groups if (i, j) == (len(before), len(after)) else None
 
 
-@RULES.on("Unsqueeze")
-def pad_after_unsqueeze(b: Builder, node: Node) -> Value | None:
-    """So that the Pad of a Conv1D meets its convolution."""
-    pad, added = absorbable(node, node.inputs[0], "Pad"), constant_ints(node.inputs[1])
-    if pad is None or not added or optional(pad, 3) or pad.output.rank != 3:
-        return None
-    if (widths := constant_ints(pad.inputs[1])) is None:
-        return None
+@RULES.matching(P.Unsqueeze(_PADDED_ROWS.single_use(), Ints("added")))
+def pad_after_unsqueeze(
+    b: Builder, x: Value, pad: Node, widths: list[int], added: list[int]
+) -> Value:
+    """This puts the Pad of a Conv1D next to its convolution."""
     begins, ends = widths[:3], widths[3:]
     for axis in added:
         begins.insert(axis, 0)
         ends.insert(axis, 0)
-    return b.Pad(b.Unsqueeze(pad.inputs[0], added), begins + ends, *pad.inputs[2:], **pad.attrs)
+    return b.Pad(b.Unsqueeze(x, added), begins + ends, *pad.inputs[2:], **pad.attrs)
 
 
 @RULES.on(*BROADCASTING, *POINTWISE)
@@ -147,11 +140,8 @@ def sink_squeeze(b: Builder, node: Node) -> Value | None:
     if node.output.rank != 3:
         return None
     data = moves.data_inputs(node)
-    squeezes = [absorbable(node, x, "Squeeze") for x in data if not x.is_constant]
-    axes = {
-        constant_ints(optional(s, 1)) == [2] and s.output.rank == 3 if s else 0 for s in squeezes
-    }
-    if axes != {True}:
+    variables = [x for x in data if not x.is_constant]
+    if not variables or not all(match(_SQUEEZED_IMAGE, x) for x in variables):
         return None
     images = [
         x.producer.inputs[0] if x.producer else b.Unsqueeze(x, [-2]) if x.rank else x for x in data

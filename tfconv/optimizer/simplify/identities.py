@@ -1,24 +1,21 @@
-"""Drop work that changes nothing, and say in one node what took two."""
+"""Drop nodes that change nothing, and merge neighbours of the same op."""
 
 from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.inference.rules import broadcast, constant_ints
-from tfconv.ir.rewrite import Rules
+from tfconv.ir.rewrite import Constant, P, Rules
 from tfconv.ir.schemas import BROADCASTING
-from tfconv.optimizer.queries import absorbable, both_ways, is_all, optional, producer
+from tfconv.optimizer.queries import absorbable, both_ways, is_all, optional
 
 RULES = Rules()
 
 _NEUTRAL = {"Add": 0, "And": 1, "Div": 1, "Mul": 1, "Or": 0, "Pow": 1, "Sub": 0, "Xor": 0}
 
 
-@RULES.on(*_NEUTRAL)
-def drop_neutral_operand(b: Builder, node: Node) -> Value | None:
-    for x, other in both_ways(node):
-        if is_all(other, _NEUTRAL[node.op]) and _fits(x, other):
-            return x
-    return None
+@RULES.matching(P[_NEUTRAL]("x", Constant("other")))
+def drop_neutral_operand(b: Builder, node: Node, x: Value, other: Value) -> Value | None:
+    return x if is_all(other, _NEUTRAL[node.op]) and _fits(x, other) else None
 
 
 def _fits(x: Value, other: Value) -> bool:
@@ -26,17 +23,14 @@ def _fits(x: Value, other: Value) -> bool:
     return other.rank == 0 or (x.shape is not None and broadcast(x.shape, other.shape) == x.shape)
 
 
-@RULES.on("Neg", "Not")
-def cancel_double_negation(b: Builder, node: Node) -> Value | None:
-    inner = producer(node.inputs[0], node.op)
-    return inner.inputs[0] if inner else None
+@RULES.matching(P.Neg(P.Neg("x")) | P.Not(P.Not("x")))
+def cancel_double_negation(b: Builder, x: Value) -> Value:
+    return x
 
 
-@RULES.on("Where")
-def swap_negated_choice(b: Builder, node: Node) -> Value | None:
-    condition, if_true, if_false = node.inputs
-    negation = producer(condition, "Not")
-    return b.Where(negation.inputs[0], if_false, if_true) if negation else None
+@RULES.matching(P.Where(P.Not("condition"), "x", "y"))
+def swap_negated_choice(b: Builder, condition: Value, x: Value, y: Value) -> Value:
+    return b.Where(condition, y, x)
 
 
 @RULES.on(*set(BROADCASTING) - {"PRelu"})
@@ -57,6 +51,7 @@ def broadcast_without_expand(b: Builder, node: Node) -> Value | None:
 
 
 def _unstretched(b: Builder, x: Value) -> Value | None:
+    """The smaller value that `x` is a broadcast of, if there is one."""
     node = x.producer
     if node is None:
         return None
@@ -75,7 +70,7 @@ def _unstretched(b: Builder, x: Value) -> Value | None:
 
 @RULES.on("Concat")
 def merge_concats(b: Builder, node: Node) -> Value | None:
-    """Only from the outermost of a nest, which keeps a long chain linear."""
+    """Flatten nested Concats from the outermost one, so that a long chain takes linear time."""
     axis = node.attrs["axis"]
 
     def inner(user: Node, x: Value) -> Node | None:
@@ -100,11 +95,10 @@ def merge_concats(b: Builder, node: Node) -> Value | None:
     return b.Concat(*parts, axis=axis) if parts and parts != node.inputs else None
 
 
-@RULES.on("Slice")
-def merge_slices(b: Builder, node: Node) -> Value | None:
+@RULES.matching(P.Slice(P.Slice(..., node="inner").single_use(), ...))
+def merge_slices(b: Builder, node: Node, inner: Node) -> Value | None:
     """Two Slices along different axes are one."""
-    inner = absorbable(node, node.inputs[0], "Slice")
-    if inner is None or node.output.shape is None:
+    if node.output.shape is None:
         return None
     first, second = _bounds(inner), _bounds(node)
     if first is None or second is None or set(first[2]) & set(second[2]):

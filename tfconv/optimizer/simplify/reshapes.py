@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Shape, Value
 from tfconv.ir.inference.rules import constant_ints
-from tfconv.ir.rewrite import Rules
-from tfconv.optimizer.queries import producer
+from tfconv.ir.rewrite import P, Rules
 
 RULES = Rules()
 
@@ -13,7 +12,7 @@ RESHAPING = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 
 
 def reshaped_to(b: Builder, x: Value, shape: Shape | None) -> Value | None:
-    """`x` with `shape`, if one node with constant parameters can say that."""
+    """`x` with `shape`, if one node with constant parameters can give it."""
     if shape is None:
         return None
     if x.shape is not None:
@@ -47,12 +46,8 @@ def _extra_ones(longer: Shape, shorter: Shape) -> list[int] | None:
     return extra if len(longer) - len(extra) == len(shorter) else None
 
 
-@RULES.on(*RESHAPING)
-def merge(b: Builder, node: Node) -> Value | None:
-    inner = producer(node.inputs[0], *RESHAPING)
-    if inner is None:
-        return None
-    x = inner.inputs[0]
+@RULES.matching(P[RESHAPING](P[RESHAPING]("x", ...), ...))
+def merge_reshapes(b: Builder, node: Node, x: Value) -> Value | None:
     if result := reshaped_to(b, x, node.output.shape):
         return result
     if node.op == "Reshape" and _means_the_same_for(node, x):
@@ -71,12 +66,10 @@ def _means_the_same_for(reshape: Node, x: Value) -> bool:
     return all((x.shape or ())[axis : axis + 1] == (own[axis],) for axis in copied)
 
 
-@RULES.on("Reshape")
-def name_added_or_dropped_axes(b: Builder, node: Node) -> Value | None:
+@RULES.matching(P.Reshape("x", "_", name="y"))
+def as_squeeze_or_unsqueeze(b: Builder, x: Value, y: Value) -> Value | None:
     """A Squeeze or Unsqueeze needs no shape at run time, and Transposes can pass it."""
-    x, shape = node.inputs[0], node.output.shape
-    if x.shape is None or shape is None:
+    if x.shape is None or y.shape is None:
         return None
-    if _extra_ones(shape, x.shape) or _extra_ones(x.shape, shape):
-        return reshaped_to(b, x, shape)
-    return None
+    only_ones_differ = _extra_ones(y.shape, x.shape) or _extra_ones(x.shape, y.shape)
+    return reshaped_to(b, x, y.shape) if only_ones_differ else None

@@ -28,7 +28,7 @@ def rebuild_sizes(stage: OnnxStage) -> None:
 
 
 class _Sizes:
-    """Visits nodes in order, and so only ever draws on values that come before."""
+    """Visits nodes in order, so that it uses only values that are already computed."""
 
     def __init__(
         self, context: Context, known: ChainMap[Any, Any], replacements: dict[Value, Value]
