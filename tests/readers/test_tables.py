@@ -117,6 +117,38 @@ def test_a_frozen_graph_evaluates_its_initializers():
         read(stripped)
 
 
+def test_an_initializer_may_use_any_op_that_folds():
+    with tf.Graph().as_default() as graph:
+        keys = tf.concat([tf.range(9000, dtype=tf.int64) * 2, [-1]], 0)
+        entries = tf.lookup.KeyValueTensorInitializer(keys, tf.reverse(keys, [0]))
+        tf.identity(
+            v1.lookup.StaticHashTable(entries, 7).lookup(v1.placeholder(tf.int64, [3], "x")), "y"
+        )
+    assert_gives(graph, {"x:0": np.int64([0, 1, -1])}, {"y:0": [-1, 7, 0]})
+
+
+def test_an_initializer_past_the_size_limit_is_refused():
+    with tf.Graph().as_default() as graph:
+        keys = tf.range(2**40, dtype=tf.int64)
+        table = v1.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, keys), 7)
+        tf.identity(table.lookup(v1.placeholder(tf.int64, [3], "x")), "y")
+    with pytest.raises(ReadError, match="initialized by Range"):
+        read(graph)
+
+
+def test_tables_of_one_name_in_different_containers_stay_apart():
+    with tf.Graph().as_default() as graph:
+        x, found = v1.placeholder(tf.string, [None], "x"), []
+        for value, container in enumerate(["", "other"]):
+            table = tf.raw_ops.HashTableV2(
+                key_dtype=tf.string, value_dtype=tf.int32, shared_name="t", container=container
+            )
+            tf.raw_ops.InitializeTableV2(table_handle=table, keys=["a"], values=[value])
+            found += [tf.raw_ops.LookupTableFindV2(table_handle=table, keys=x, default_value=9)]
+        tf.concat(found, 0, "y")
+    assert_gives(graph, {"x:0": np.array(["a"], object)}, {"y:0": np.int32([0, 1])})
+
+
 @pytest.mark.parametrize("name", ["../words.txt", "link.txt", "{}/words.txt"])
 def test_a_vocabulary_outside_the_folder_needs_the_flag(tmp_path, name):
     (tmp_path / "words.txt").write_text("a\nb\n")

@@ -16,6 +16,7 @@ from tests.readers.models import (
 from tfconv import readers
 from tfconv.config import Options
 from tfconv.errors import UnsupportedModelError
+from tfconv.pipeline.loading import load
 from tfconv.rewriters.state import resolve_state
 
 IDS = [2, 0, 2]
@@ -110,6 +111,37 @@ def test_a_generator_advances_as_in_tensorflow(tmp_path, counter):
     assert_like_tensorflow(save(tmp_path, serve, tracked=generator), {"x": X}, expose_state=False)
 
 
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_variables_of_one_name_in_different_containers_stay_apart(tmp_path, use_resource):
+    with session() as opened:
+        x = y = v1.placeholder(tf.float32, [None, 3])
+        for value, container in enumerate(["first", "second"], 2):
+            form = {"dtype": tf.float32, "shape": [], "shared_name": "v", "container": container}
+            if use_resource:
+                handle = tf.raw_ops.VarHandleOp(**form)
+                write = tf.raw_ops.AssignVariableOp(resource=handle, value=float(value))
+                y = y * tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.float32)
+            else:
+                variable = tf.raw_ops.VariableV2(**form)
+                write, y = tf.raw_ops.Assign(ref=variable, value=float(value)), y * variable
+            v1.add_to_collection(v1.GraphKeys.TABLE_INITIALIZERS, write)  # Run on loading.
+        save_v1(tmp_path / "m", opened, {"x": x}, {"y": y})
+    assert_gives(tmp_path / "m", {"x": X}, {"y": X * 6})
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_a_meta_graph_without_a_saver_is_restored_by_name(tmp_path, use_resource):
+    with session() as opened:
+        x, halves = v1.placeholder(tf.float32, [None, 3], "x"), v1.fixed_size_partitioner(2)
+        kernel = v1.get_variable("w", [3, 2], partitioner=halves, use_resource=use_resource)
+        y = tf.add(x @ kernel, v1.get_variable("b", [2], use_resource=use_resource), "y")
+        opened.run(v1.global_variables_initializer())
+        v1.train.export_meta_graph(str(tmp_path / "m.meta"))
+        v1.train.Saver().save(opened, str(tmp_path / "m"), write_meta_graph=False)
+        expected = opened.run(y, {x: X})
+    assert_gives(tmp_path / "m.meta", {"x:0": X}, {"y:0": expected})
+
+
 def test_a_training_step_is_refused_by_name(tmp_path):
     variable = tf.Variable([1.0, 2.0, 3.0])
 
@@ -122,7 +154,7 @@ def test_a_training_step_is_refused_by_name(tmp_path):
 
 
 def test_an_absent_operand_beside_a_variable_does_no_harm(dense):
-    model = readers.read(readers.locate(dense), Options())
+    model = load(readers.locate(dense), Options())
     product = next(node for node in model.graph.nodes() if node.op == "MatMul")
     product.inputs.insert(0, None)
     resolve_state(model, Options())

@@ -40,6 +40,10 @@ MODELS = {
     "clipped lstm": Model(lstm(SEQUENCE, floats(2, 4, 3), options={"cell_clip": 0.5, **TANH})),
     "integer lstm": Model(parts.integer_lstm(3)),
     "resource variable": parts.accumulator(START),
+    "computed first value": parts.accumulator(call("NEG", START)),
+    "quantized first value": parts.accumulator(
+        call("DEQUANTIZE", parts.stored(parts.INT8, 3, reach=9), out="float32")
+    ),
     "variable in a loop": written_in_a_loop(),
 }
 

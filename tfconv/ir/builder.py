@@ -31,6 +31,7 @@ class Context:
 
     def __init__(self, target: Capabilities) -> None:
         self.target = target
+        self.largest_fold = LARGE  # The elements that folding may make of smaller constants.
         self.constants: dict[Any, Value] = {}
         self.weights: dict[Any, Tensor] = {}
         self.folded: dict[Any, list[Value]] = {}
@@ -147,7 +148,7 @@ class Builder:
     ) -> list[Value] | None:
         if same := passed_through(op, inputs, attrs, outputs):
             return [same]
-        if tensors := fold(op, inputs, attrs, outputs):
+        if tensors := fold(op, inputs, attrs, outputs, self.context.largest_fold):
             constants = [self._interned(tensor) for tensor in tensors]
             for constant in constants:
                 constant.name = constant.name or inputs[0].name

@@ -20,7 +20,11 @@ _DEEPEST_CHAIN = 24
 
 
 def fold(
-    op: str, inputs: Sequence[Value | None], attrs: dict[str, Any], outputs: Sequence[Value]
+    op: str,
+    inputs: Sequence[Value | None],
+    attrs: dict[str, Any],
+    outputs: Sequence[Value],
+    largest: int,
 ) -> list[Tensor] | None:
     """The outputs' values, or None where they are better left to the runtime."""
     if op not in kernel or any(value and value.tensor is None for value in inputs):
@@ -32,7 +36,7 @@ def fold(
     shapes = [value.static_shape for value in outputs]
     sizes = [math.prod(shape) for shape in shapes if shape is not None]
     depth = 1 + max(tensor.depth for tensor in given)
-    if sum(sizes) > max(LARGE, sum(tensor.size for tensor in given)) or depth > _DEEPEST_CHAIN:
+    if sum(sizes) > max(largest, sum(tensor.size for tensor in given)) or depth > _DEEPEST_CHAIN:
         return None
     if len(sizes) < len(outputs) and (op != "NonZero" or given[0].is_large):
         return None

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tfconv import readers
 from tfconv.config import Options
 from tfconv.errors import Problem, ReadError, UnsupportedModelError
 from tfconv.handlers.translate import translate
 from tfconv.ir import Context, Graph, Node, Value
 from tfconv.ir.graph import operands
+from tfconv.pipeline.loading import load
 from tfconv.readers import SourceModel
 from tfconv.rewriters import rewrite_source
 from tfconv.target import Target
@@ -46,7 +46,7 @@ def infer_shapes_at_cuts(model: SourceModel, options: Options) -> None:
     tensors = tuple(original.feeds[x.name] for x in unshaped)
     before_cut = replace(options, inputs=None, outputs=tensors, expose_state=False)
     try:
-        head = readers.read(original.location, before_cut)
+        head = load(original.location, before_cut)
         rewrite_source(head, before_cut)
         results = translate(head.graph, Context(Target()), {}).outputs
     except (ReadError, UnsupportedModelError):

@@ -14,6 +14,7 @@ from tfconv.errors import MismatchError
 from tfconv.pipeline.boundary import plan_boundary
 from tfconv.pipeline.build import build, build_or_advise
 from tfconv.pipeline.cuts import infer_shapes_at_cuts
+from tfconv.pipeline.loading import load
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.scratch import Scratch
@@ -93,7 +94,7 @@ def _read_with_state_of(location: Location, options: Options, input_count: int) 
 
 def read_source(location: Location, options: Options) -> SourceModel:
     """The source as pure dataflow, ready for the handlers."""
-    model = readers.read(location, options)
+    model = load(location, options)
     infer_shapes_at_cuts(model, options)
     rewrite_source(model, options)
     return model

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from tfconv.config import Options
 from tfconv.ir import Graph
+from tfconv.readers.initializers import Fold
 
 
 class Runner(Enum):
@@ -114,5 +115,7 @@ class SourceModel:
     """The variables that the source carries from call to call, and that are not exposed."""
     notes: list[str] = field(default_factory=list)
     """What the user should know about how it was read, a sentence each."""
+    initialize: Callable[[Fold], None] = lambda fold: None
+    """Fills the variables and tables. That may take the handlers, so the pipeline calls it."""
     keep_alive: list[Any] = field(default_factory=list)
     """What lazy weights need kept alive, such as a temporary folder."""

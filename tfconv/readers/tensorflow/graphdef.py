@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from tfconv.config import Options
 from tfconv.readers.folder import Folder
 from tfconv.readers.model import Location, Original, SourceModel
@@ -21,7 +23,7 @@ def read(location: Location, options: Options) -> SourceModel:
     graph, nodes, feeds, fetches, notes = assemble(program, ends, options)
     initializers = table_initializers(program, nodes)
     folder = Folder(location.path, options.allow_outside_files)
-    Resources(program, folder, [], initializers).fill(nodes)
+    fill = partial(Resources(program, folder, [], initializers).fill, nodes)
     danger = hazard(program, feeds, fetches, initializers)
     original = Original(location, feeds, fetches, initializers=tuple(initializers), hazard=danger)
-    return SourceModel(graph, list(fetches), original, notes=notes)
+    return SourceModel(graph, list(fetches), original, notes=notes, initialize=fill)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from tfconv.config import Options
 from tfconv.errors import ReadError
@@ -53,13 +54,17 @@ def read(location: Location, options: Options) -> SourceModel:
     restore, init = meta_graphs.restore_ops(meta_graph), meta_graphs.init_ops(meta_graph)
     unlisted = [] if init else table_initializers(program, nodes)
     assets, keys = meta_graphs.asset_paths(meta_graph), objects.variable_keys()
-    Resources(program, folder, restore, init + unlisted, bundle, assets, keys).fill(nodes)
+    fill = partial(
+        Resources(program, folder, restore, init + unlisted, bundle, assets, keys).fill, nodes
+    )
     on_loading = [*restore, *init, *unlisted]
     danger = hazard(program, feeds, fetches, on_loading, objects.functions_run(signature))
     tags = tuple(meta_graph.meta_info_def.tags)
     original = Original(location, feeds, fetches, tags, signature, tuple(unlisted), danger, trace)
     aliases = {ends.graph_names.get(t, t): name for name, t in (*feeds.items(), *fetches.items())}
-    return SourceModel(graph, list(fetches), original, signatures, aliases, notes=notes)
+    return SourceModel(
+        graph, list(fetches), original, signatures, aliases, notes=notes, initialize=fill
+    )
 
 
 def _choose_meta_graph(graphs: Sequence[Message], tags: tuple[str, ...] | None) -> Message:

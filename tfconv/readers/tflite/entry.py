@@ -58,7 +58,9 @@ def read(location: Location, options: Options) -> SourceModel:
     feeds = {value.name: inputs[value.name].name for value in graph.inputs}
     fetches = {name: tensor.name for name, tensor in outputs.items()}
     original = Original(location, feeds, fetches, signature=key)
-    model = SourceModel(graph, list(outputs), original, tuple(file.signatures))
+    model = SourceModel(
+        graph, list(outputs), original, tuple(file.signatures), initialize=importer.initialize
+    )
     if len(file.signatures) > 1 and options.signature is None:
         model.notes.append(f"Read the signature {key!r}, of {quoted(file.signatures)}.")
     return model

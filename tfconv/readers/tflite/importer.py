@@ -11,6 +11,7 @@ from tfconv.ir import DType, Graph, Node, Origin, Value
 from tfconv.ir.dialects import TF
 from tfconv.ir.dims import unknown_shape
 from tfconv.readers import limits
+from tfconv.readers.initializers import Fold
 from tfconv.readers.tensorflow.graphs import op_kinds as tensorflow_kinds
 from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite import op_kinds
@@ -60,6 +61,9 @@ class Importer:
                 _describe(scope.get(tensor).value, tensor)
             scope.held.update(kept)
         self._calling.pop()
+
+    def initialize(self, fold: Fold) -> None:
+        self._state.fold_initializers(fold)
 
     def finish(self) -> None:
         self._state.check_tables()

@@ -9,11 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Node, Origin, Tensor, Value
+from tfconv.readers.initializers import Fold, evaluate
 from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.computations import Operator, add_node, real_operands
+from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.scope import Held, Scope
 from tfconv.readers.tflite.tensors import TensorInfo
 
@@ -28,6 +32,7 @@ class State:
         self._attributes: dict[tuple[str, str], dict[str, Any]] = {}
         self._of_tensors: dict[TensorInfo, dict[str, Any]] = {}
         self._names: set[str] = set()
+        self._computed: list[Node] = []
 
     @contextmanager
     def initializing(self) -> Iterator[None]:
@@ -58,10 +63,23 @@ class State:
             attrs["is_initializer"] = True
         origin = Origin(operator.op, operator.name)
         node = Node(scope.graph, op, operands, attrs, [Value(dtype) for dtype in dtypes], origin)
+        if "is_initializer" in attrs:
+            self._computed.append(node)
         if op in ("ReadVariableOp", "AssignVariableOp"):
             self.in_order(node)
         for tensor, value in zip(operator.outputs, node.outputs, strict=True):
             scope.set_outer(tensor, value)
+
+    def fold_initializers(self, fold: Fold) -> None:
+        """Save each first value that follows from constants. The others stay part of the call."""
+        known: dict[Value, Tensor] = {}
+        for write in self._computed:
+            handle, value = write.inputs
+            tensor = evaluate(value, fold, known, _dequantized_constant)
+            if write.is_live and handle.producer and isinstance(tensor, Tensor):
+                handle.producer.attrs.update(_holding(tensor))
+                write.op, write.attrs = "NoOp", {}
+                write.set_inputs([])
 
     def check_tables(self) -> None:
         for (op, name), attrs in self._attributes.items():
@@ -159,6 +177,17 @@ def _is_stateless_keras_lstm(operator: Operator) -> bool:
         and len(sizes) == 3
         and sizes[0 if options["time_major"] else 1] != 1
     )
+
+
+def _dequantized_constant(value: Value) -> Tensor | None:
+    """The builder never folds these, so that weights stay small."""
+    node = value.producer
+    if node is None or value.op != "tflite.DEQUANTIZE" or node.attrs.get("scale") is None:
+        return None
+    integers, attrs = node.inputs[0].array, node.attrs
+    scales, zero_points = (tuple(attrs[key].load().flat) for key in ("scale", "zero_point"))
+    quantization = Quantization(node.inputs[0].dtype, scales, zero_points, attrs["axis"] or 0)
+    return None if integers is None else Tensor.of(quantization.real(integers.astype(np.int64)))
 
 
 def _holding(saved: Tensor) -> dict[str, Any]:

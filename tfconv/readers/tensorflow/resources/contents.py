@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ import numpy as np
 from tfconv.errors import ReadError
 from tfconv.ir import Array, DType, Node, Tensor, Value
 from tfconv.ir.tensor import strings
-from tfconv.readers import limits
 from tfconv.readers.folder import Folder
+from tfconv.readers.initializers import Fold, evaluate
 from tfconv.readers.tensorflow.graphs import op_kinds
 from tfconv.readers.tensorflow.graphs.ends import declared_type
 from tfconv.readers.tensorflow.graphs.importer import Importer
@@ -30,41 +30,14 @@ from tfconv.readers.tensorflow.resources.vocabularies import read_vocabulary
 _ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 """The `shared_name` that TensorFlow writes for a resource that is not shared."""
 
+_DEFAULT_CONTAINER = "localhost"
 _LOOKS = frozenset(
     {"ReadVariableOp", "VarIsInitializedOp", "DisableCopyOnRead", "LookupTableSizeV2"}
 )
 _FILE_READS = frozenset({"InitializeTableFromTextFile", "InitializeTableFromTextFileV2"})
 _INITIALIZERS = op_kinds.TABLE_INITIALIZERS | _FILE_READS | {"InitializeTable", "LookupTableImport"}
 _DEEPEST_INITIALIZER = 50
-
-
-def _limited(size: Any) -> int:
-    if not 8 * size <= limits.EXPANDED_CONSTANT_BYTES:
-        raise ValueError(f"it is beyond the limit of {limits.EXPANDED_CONSTANT_BYTES} bytes")
-    return size
-
-
-def _range(start: Array, limit: Array, delta: Array) -> Array:
-    _limited((limit.item() - start.item()) / delta.item())
-    return np.arange(start.item(), limit.item(), delta.item())
-
-
-def _fill(sizes: Array, value: Array) -> Array:
-    return np.full(_limited(np.prod(sizes, dtype=object)), value).reshape(sizes)
-
-
-# What initializers compute on the way, such as the ids of a vocabulary.
-_NUMPY_TWINS: dict[str, Callable[..., Any]] = {
-    "Cast": np.asarray,
-    "Fill": _fill,
-    "Identity": np.asarray,
-    "Range": _range,
-    "Reshape": np.reshape,
-    "Shape": np.shape,
-    "Size": np.size,
-    "Add": lambda x, y: x + y.reshape(()),
-    "AddV2": lambda x, y: x + y.reshape(()),
-}
+"""How many variables may each be initialized from the next."""
 
 
 @dataclass
@@ -84,8 +57,9 @@ class Resources:
         self._entries: dict[Value, tuple[bytes, str]] = {}
         self._known: dict[Value, Tensor] = {}
 
-    def fill(self, nodes: Sequence[Node]) -> None:
+    def fill(self, nodes: Sequence[Node], fold: Fold) -> None:
         """Set `saved` on each variable among `nodes`, and `keys` and `values` on each table."""
+        self._fold = fold
         self._check_files()
         for node in nodes:
             if node.op == "VarHandleOp":
@@ -113,9 +87,9 @@ class Resources:
         return path
 
     @cached_property
-    def _writes(self) -> dict[str, list[Node]]:
+    def _writes(self) -> dict[tuple[bool, str], list[Node]]:
         """What loading does to each resource. Nothing is evaluated until it is needed."""
-        writes: dict[str, list[Node]] = {}
+        writes: dict[tuple[bool, str], list[Node]] = {}
         for names in (self.restore, self.initializers):
             importer = Importer(self.program, self._unfed)
             for tensor, path in self.assets.items():
@@ -124,13 +98,13 @@ class Resources:
             for node in importer.created:
                 for value in node.inputs if node.op not in _LOOKS else ():
                     if value.dtype is DType.RESOURCE and value.producer:
-                        writes.setdefault(shared_name(value.producer), []).append(node)
+                        writes.setdefault(_identity(value.producer), []).append(node)
         return writes
 
     def _variable(self, handle: Node, depth: int) -> Tensor | None:
         if self.bundle and handle.name in self.keys:
             tensor = self.bundle.tensor(self.keys[handle.name])
-        elif not (writes := self._writes.get(shared_name(handle))):
+        elif not (writes := self._writes.get(_identity(handle))):
             return None
         elif writes[-1].op == "AssignVariableOp":
             tensor = self._evaluate(writes[-1].inputs[1], depth + 1)
@@ -148,7 +122,7 @@ class Resources:
         return tensor
 
     def _table(self, table: Node) -> tuple[Array, Array]:
-        writes = self._writes.get(shared_name(table), [])
+        writes = self._writes.get(_identity(table), [])
         if not writes and table.op == "HashTableV2":
             raise ReadError(
                 f"nothing in the model fills the table {table.name!r}; export it as a SavedModel, "
@@ -182,42 +156,38 @@ class Resources:
         return operands[0].load().ravel().tolist(), operands[1].load().reshape(shape).tolist()
 
     def _evaluate(self, value: Value, depth: int) -> Tensor:
-        if value.tensor is None and value not in self._known:
-            self._known[value] = self._compute(value, depth)
-        return value.tensor or self._known[value]
+        result = evaluate(value, self._fold, self._known, partial(self._stored, depth=depth))
+        if isinstance(result, Tensor):
+            return result
+        if result.producer:
+            raise _cannot_follow(result.producer)
+        raise ReadError(f"an initializer needs {result.name!r}, for which the file has no value")
 
-    def _compute(self, value: Value, depth: int) -> Tensor:
+    def _stored(self, value: Value, depth: int) -> Tensor | None:
+        """What an initializer reads from the bundle or from another variable."""
         node = value.producer
-        if node is None:
-            raise ReadError(f"an initializer needs {value.name!r}, for which the file has no value")
+        if node is None or node.op not in ("RestoreV2", "ReadVariableOp"):
+            return None
         if depth > _DEEPEST_INITIALIZER:
             raise _cannot_follow(node)
         if node.op == "RestoreV2":
-            return self._restored(value)
-        is_read = node.op == "ReadVariableOp" and node.inputs[0].op == "VarHandleOp"
-        if is_read and (tensor := self._variable(node.inputs[0].producer, depth)):
-            return tensor
-        if node.op not in _NUMPY_TWINS:
-            raise _cannot_follow(node)
-        operands = [self._evaluate(operand, depth + 1).load() for operand in node.inputs]
-        try:
-            return Tensor.of(np.asarray(_NUMPY_TWINS[node.op](*operands), value.dtype.numpy))
-        except (ValueError, TypeError, ArithmeticError) as error:
-            raise ReadError(f"cannot evaluate {node.op} (node {node.name!r}): {error}") from error
+            return self._restored(value, depth)
+        handle = node.inputs[0]
+        return self._variable(handle.producer, depth) if handle.op == "VarHandleOp" else None
 
-    def _restored(self, value: Value) -> Tensor:
+    def _restored(self, value: Value, depth: int) -> Tensor:
         if self.bundle is None:
             raise ReadError(
                 "the model's variables/variables.index is missing; copy its whole folder"
             )
-        return self.bundle.tensor(*self._entry(value))
+        return self.bundle.tensor(*self._entry(value, depth))
 
-    def _entry(self, value: Value) -> tuple[bytes, str]:
+    def _entry(self, value: Value, depth: int) -> tuple[bytes, str]:
         """The key and the slice that one output of a RestoreV2 reads."""
         restore = value.producer
         assert restore
         if value not in self._entries:
-            keys, specs = (self._evaluate(x, 1).load().ravel() for x in restore.inputs[1:])
+            keys, specs = (self._evaluate(x, depth + 1).load().ravel() for x in restore.inputs[1:])
             if not len(keys) == len(specs) == len(restore.outputs):
                 raise _cannot_follow(restore)
             for output, key, spec in zip(restore.outputs, keys, specs, strict=True):
@@ -235,16 +205,26 @@ def table_initializers(program: Program, nodes: Sequence[Node]) -> list[str]:
     for name, node in program.nodes.items() if tables else ():
         if node.input and _INITIALIZERS & program.ops_run([node]):
             handle = program.node_of(node.input[0])
-            names = {handle.name, program.form_of(handle).attrs.get("shared_name") or ""}
+            names = {handle.name, _qualified(handle.name, program.form_of(handle).attrs)}
             if names & tables and "RestoreV2" not in program.ops_run(program.upstream([name])):
                 found.append(name)
     return found
 
 
 def shared_name(handle: Node) -> str:
-    """Handles with one shared name stand for one resource."""
-    name = handle.attrs.get("shared_name")
-    return name if isinstance(name, str) and name not in ("", _ANONYMOUS) else handle.name
+    """Handles with one container and one shared name stand for one resource."""
+    return _qualified(handle.name, handle.attrs)
+
+
+def _qualified(node_name: str, attrs: Mapping[str, Any]) -> str:
+    name, container = attrs.get("shared_name"), attrs.get("container")
+    name = name if isinstance(name, str) and name not in ("", _ANONYMOUS) else node_name
+    return name if container in (None, "", _DEFAULT_CONTAINER) else f"{container}:{name}"
+
+
+def _identity(handle: Node) -> tuple[bool, str]:
+    """A table and a variable may have the same name."""
+    return handle.op in op_kinds.TABLES, shared_name(handle)
 
 
 def _value_shape(table: Node) -> tuple[int, ...]:
