@@ -29,6 +29,11 @@ class LiteModel:
     def __init__(self, content: bytes, signature: str | None, subgraph: int) -> None:
         self._content, self._signature, self._subgraph = content, signature, subgraph
         self._litert = interpreter_module()
+        self._earlier: Sequence[Mapping[int, NDArray[Any]]] = ()
+
+    def start_after(self, calls: Sequence[Mapping[int, NDArray[Any]]]) -> None:
+        """Have each run start from the state that calls with these feeds leave."""
+        self._earlier = calls
 
     def run(
         self,
@@ -37,19 +42,20 @@ class LiteModel:
         keep_all: bool,
         reference_kernels: bool,
     ) -> list[NDArray[Any]]:
-        """A new interpreter runs each call, so each starts from the initial state."""
+        """Each run has a new interpreter, so all start from the same state."""
         kernels = "BUILTIN_REF" if reference_kernels else _USUAL_KERNELS
         interpreter = self._litert.Interpreter(
             model_content=self._content,
             experimental_op_resolver_type=self._litert.OpResolverType[kernels],
             experimental_preserve_all_tensors=keep_all,
         )
-        if self._subgraph:
-            runner = interpreter.get_signature_runner(self._signature)
-            details = runner.get_input_details()
-            runner(**{key: _filled(feed, detail) for key, detail in details.items()})
-        else:
-            _invoke(interpreter, feed)
+        runner = self._subgraph and interpreter.get_signature_runner(self._signature)
+        for call in (*self._earlier, feed):
+            if runner:
+                details = runner.get_input_details()
+                runner(**{key: _filled(call, detail) for key, detail in details.items()})
+            else:
+                _invoke(interpreter, call)
         results = (interpreter.get_tensor(index, self._subgraph) for index in fetches)
         return [np.asarray(x, object if x.dtype.kind == "S" else None) for x in results]
 

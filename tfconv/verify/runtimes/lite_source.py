@@ -54,6 +54,10 @@ class LiteSource(Source):
     def run(self, feed: Feed, ends: Mapping[Key, End]) -> dict[Key, Array]:
         return self._run(self._as_stored(feed), ends)
 
+    def start_after(self, calls: Sequence[Feed]) -> None:
+        feeds = [self._by_index(self._as_stored(call)) for call in calls]
+        self._worker.send(SLOT, "start_after", feeds)
+
     def own_dtype(self, value: Value) -> DType:
         quantization = self._quantization_of_input(value.name)
         return quantization.dtype if quantization else value.dtype
@@ -104,7 +108,7 @@ class LiteSource(Source):
     def _run(
         self, stored: Feed, ends: Mapping[Key, End], reference_kernels: bool = False
     ) -> dict[Key, Array]:
-        feed = {self._indices[self._original.feeds[name]]: x for name, x in stored.items()}
+        feed = self._by_index(stored)
         detections = [op["outputs"] for name, op in self._operators if name == DETECTION]
         wanted = [self._indices[end.tensor] for end in ends.values()]
         wanted += [index for outputs in detections for index in outputs]
@@ -118,6 +122,9 @@ class LiteSource(Source):
             key: _restated(results[self._indices[tensor]], self._quantizations[tensor], dtype)
             for key, (tensor, dtype, *_) in ends.items()
         }
+
+    def _by_index(self, feed: Feed) -> dict[int, Array]:
+        return {self._indices[self._original.feeds[name]]: x for name, x in feed.items()}
 
     def _quantization_of_input(self, name: str) -> Quantization | None:
         return self._quantizations[self._original.feeds[name]]

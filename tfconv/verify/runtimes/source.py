@@ -40,6 +40,10 @@ class Source(ABC):
     def run(self, feed: Feed, ends: Mapping[Key, End]) -> dict[Key, Array]:
         """One call, from the saved state. Raises `Rejection` if the runtime rejects the feed."""
 
+    @abstractmethod
+    def start_after(self, calls: Sequence[Feed]) -> None:
+        """Have each run start from the state that these calls leave, not from the saved one."""
+
     def ends_of(self, values: Sequence[Value]) -> dict[Value, End]:
         """Those of `values` that the runtime can show, in their order."""
         results = [value for value in values if value.producer and not value.dtype.is_handle]

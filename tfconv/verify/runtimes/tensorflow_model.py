@@ -18,6 +18,7 @@ from tfconv.readers.tensorflow.detection import SAVED_MODEL_FILES
 from tfconv.readers.tensorflow.graphs import op_kinds, protos, wire
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
+from tfconv.readers.tensorflow.resources.default_saver import add_default_saver
 from tfconv.readers.tensorflow.staging import STAGED_PREFIX, stage_checkpoint, stage_saved_model
 from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes import exposing
@@ -56,13 +57,18 @@ class TensorFlowModel:
         self._exposed: dict[str, str] = {}
         self._session: Session | ObjectSession | None = None
         self._needs_objects = original.concrete_function is not None
+        self._earlier: Sequence[Mapping[str, Array]] = ()
+
+    def start_after(self, calls: Sequence[Mapping[str, Array]]) -> None:
+        """Have each run start from the state that calls with these feeds leave."""
+        self._earlier = calls
 
     def can_show(self, tensors: Sequence[tuple[str, str, dict[str, object]]]) -> list[bool]:
         """Whether `run` can fetch each tensor, which comes with its node's op and attributes."""
         return [exposing.can_expose(self._program, *tensor) for tensor in tensors]
 
     def run(self, feed: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
-        """Every run starts from the saved state."""
+        """Every run starts from the same state: the saved one, unless `start_after` moved it."""
         try:
             return self._run(feed, fetches)
         except RuntimeError as error:
@@ -73,15 +79,23 @@ class TensorFlowModel:
         return self._run(feed, fetches)
 
     def _run(self, feed: Mapping[str, Array], fetches: Sequence[str]) -> list[Array]:
-        hidden = self._hidden(fetches)
+        outputs = list(self._original.fetches.values()) if self._earlier else []
+        hidden = self._hidden(dict.fromkeys([*fetches, *outputs]))
         if self._session is None or self._is_stateful or set(hidden) - self._exposed.keys():
             self._session = self._reload(self._hidden(feed), hidden)
+        for earlier in self._earlier:
+            self._call(self._session, earlier, outputs)
+        return self._call(self._session, feed, fetches)
+
+    def _call(
+        self, session: Session | ObjectSession, feed: Mapping[str, Array], fetches: Sequence[str]
+    ) -> list[Array]:
         feed = self._stand_ins | {self._exposed.get(name, name): x for name, x in feed.items()}
         names = [self._exposed.get(tensor, tensor) for tensor in fetches]
         computed = [name for name in dict.fromkeys(names) if name not in feed]
         results = dict(feed)
         if computed:
-            results.update(zip(computed, self._session.run(feed, computed), strict=True))
+            results.update(zip(computed, session.run(feed, computed), strict=True))
         return [results[name] for name in names]
 
     def _hidden(self, tensors: Iterable[str]) -> list[str]:
@@ -136,7 +150,12 @@ class TensorFlowModel:
         files = [self._path / name for name in SAVED_MODEL_FILES]
         data = next(filter(Path.exists, files), self._path).read_bytes()
         is_text = wire.is_text(data[:4096])
-        return protos.binary_from_text(self._runner.value, data) if is_text else data
+        data = protos.binary_from_text(self._runner.value, data) if is_text else data
+        if self._runner is Runner.META_GRAPH and self._path.with_suffix(".index").exists():
+            meta_graph = protos.parse(self._runner.value, data)
+            add_default_saver(meta_graph)
+            data = meta_graph.SerializeToString()
+        return data
 
     def _parse(self) -> tuple[Message, Message]:
         """The file's message, and the GraphDef within it."""

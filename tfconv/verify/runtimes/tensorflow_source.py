@@ -32,6 +32,10 @@ class TensorFlowSource(Source):
         results = zip(ends.items(), self._worker.wait(reply), strict=True)
         return {key: _scaled(array, end) for (key, end), array in results}
 
+    def start_after(self, calls: Sequence[Feed]) -> None:
+        feeds = [{self._original.feeds[name]: x for name, x in call.items()} for call in calls]
+        self._worker.send(SLOT, "start_after", feeds)
+
     def _inner_ends(self, values: Sequence[Value]) -> dict[Value, End]:
         ends: dict[Value, End] = {}
         questions: list[tuple[str, str, Mapping[str, object]]] = []
