@@ -1,4 +1,4 @@
-"""The exceptions, and the record of one thing that stands in a conversion's way."""
+"""The exceptions, and `Problem`, which says why one node cannot be converted."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class Problem(NamedTuple):
     node: str
     cause: str
     opset: int | None = None
-    """No opset below this one cures it. None if the opset is not the trouble."""
+    """The lowest opset that may solve it. None if the opset is not the cause."""
     remedy: str = ""
 
 
@@ -57,7 +57,7 @@ class UnsupportedModelError(ConversionError):
     """The model cannot be converted as asked.
 
     `opset` is the lowest that works, if one does. `cut` names the outputs of the part of the model
-    that comes before the problems, where they are the target's.
+    that comes before the problems, if those are restrictions of the target.
     """
 
     def __init__(

@@ -8,7 +8,7 @@ import tensorflow as tf
 import tfconv
 from tests.support import assert_same, run_onnx
 from tfconv.config import Options
-from tfconv.pipeline.run import read_source
+from tfconv.pipeline.job import read_source
 from tfconv.readers import locate
 
 v1 = tf.compat.v1

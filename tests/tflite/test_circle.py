@@ -6,7 +6,7 @@ from tests.rows.tflite_circle import with_code
 from tests.support import floats, run_onnx, weights
 from tests.tflite.models import Model, assert_agrees, call, convert, interpreter, invoke
 from tfconv.errors import ReadError, UnsupportedModelError
-from tfconv.readers.tflite import as_tflite
+from tfconv.readers.tflite.circle import as_tflite
 
 
 def test_another_operator_of_circles_own_is_refused_by_name():

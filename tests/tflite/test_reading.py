@@ -24,7 +24,7 @@ from tests.tflite.models import (
 )
 from tests.tflite.parts import INT8, detection, levels
 from tfconv.errors import ReadError, UnsupportedModelError
-from tfconv.readers.tflite import count_operators
+from tfconv.readers.tflite.container import count_operators
 
 
 def chain():

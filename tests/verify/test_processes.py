@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from tests.verify.models import outcome, saved, spec
 from tfconv.config import Options
-from tfconv.readers.formats import GRAPHDEF
 from tfconv.readers.model import Location
+from tfconv.readers.tensorflow.formats import GRAPHDEF
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes import worker
 from tfconv.verify.runtimes.candidate import Candidate

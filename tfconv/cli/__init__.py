@@ -1,4 +1,4 @@
-"""The command line: flags in, a summary and an exit status out."""
+"""The command line: dispatches to a command, and turns its errors into an exit status."""
 
 from __future__ import annotations
 

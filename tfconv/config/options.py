@@ -34,9 +34,9 @@ def _tags(tags: Names) -> NameList:
 
 def _domains(ops: Names | NameMap) -> NameMap:
     """`Op:domain,...` as a dict."""
-    return (
-        ops if isinstance(ops, Mapping) else dict(x.partition(":")[::2] for x in parse_names(ops))
-    )
+    if isinstance(ops, Mapping):
+        return ops
+    return dict(entry.partition(":")[::2] for entry in parse_names(ops))
 
 
 def _data(data: AnyPath | ByName) -> Path | ByName:

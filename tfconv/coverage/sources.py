@@ -13,11 +13,11 @@ from tfconv.coverage.facts import declared_facts, problem_facts, tensor_facts, v
 from tfconv.coverage.product import CUSTOM_KERNEL, op_facts, profiles_for
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
 from tfconv.ir.dialects import unqualified
-from tfconv.pipeline.boundary import plan_boundary
-from tfconv.pipeline.build import build, build_or_advise
-from tfconv.pipeline.run import first_target, read_source
+from tfconv.pipeline.build import build
+from tfconv.pipeline.job import plan_job, read_source
+from tfconv.pipeline.opsets import build_or_advise, first_target
 from tfconv.readers.model import Location, Runner
-from tfconv.readers.tflite import count_operators
+from tfconv.readers.tflite.container import count_operators
 from tfconv.target import Profile, Target, load_profile
 
 
@@ -30,7 +30,7 @@ class _Survey:
         self.location = location
         self.options = options
         self.model = read_source(location, options)
-        self.boundary = plan_boundary(self.model, options)
+        self.job = plan_job(self.model, options)
         self.is_tflite = location.format.runner is Runner.LITERT
         if self.is_tflite and location.path:
             self.ops = count_operators(location.path)
@@ -66,9 +66,9 @@ class _Survey:
         return facts | {"required": self._verdict(target, opset) if is_asked else None}
 
     def _lowest_opset(self) -> dict[str, Any]:
-        options = replace(self.options, opset="auto", target=None)
+        job = replace(self.job, options=replace(self.options, opset="auto", target=None))
         try:
-            model = build_or_advise(self.model, first_target(options), self.boundary, options).model
+            model = build_or_advise(job, first_target(job.options)).model
         except UnsupportedModelError as refusal:
             return {
                 "lowest_opset": None,
@@ -78,7 +78,7 @@ class _Survey:
         forcing: Sequence[Problem] = ()
         try:
             if model.opset > 1:
-                build(self.model, Target(model.opset - 1), self.boundary, options)
+                build(job, Target(model.opset - 1))
         except UnsupportedModelError as refusal:
             forcing = refusal.problems
         return {
@@ -95,7 +95,7 @@ class _Survey:
         options = replace(self.options, opset=opset, target=name)
         target = first_target(options)
         try:
-            built = build_or_advise(self.model, target, self.boundary, options)
+            built = build_or_advise(replace(self.job, options=options), target)
         except UnsupportedModelError as refusal:
             verdict = verdict_facts(profile, target.opset, refusal.problems)
             return verdict | {"works_at": refusal.opset, "cut": list(refusal.cut)}

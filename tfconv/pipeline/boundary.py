@@ -82,7 +82,7 @@ def require_output_ranks(outputs: Sequence[Value]) -> None:
 
 
 def assume_output_ranks(outputs: Sequence[Value], context: Context) -> None:
-    """Nothing says what a custom op gives, and ONNX must declare a rank. Nothing builds on it."""
+    """Give the outputs after a custom op its input's rank, since ONNX must declare one."""
     for value in outputs:
         if value.shape is None and (node := _first_unranked(value).producer):
             rank = next((x.rank or 0 for x in node.inputs if x), 0)
@@ -136,11 +136,11 @@ def _chosen(
 
 def _resolve(wanted: str, names: Sequence[str], aliases: Mapping[str, str], kind: str) -> str:
     """The source's name for what the user called `wanted`."""
-    by_spelling = {alias: name for alias, name in aliases.items() if name in names}
-    by_spelling |= {name: name for name in names}
-    for spelling in (wanted, f"{wanted}:0", wanted.removesuffix(":0")):
-        if spelling in by_spelling:
-            return by_spelling[spelling]
+    by_alias = {alias: name for alias, name in aliases.items() if name in names}
+    by_alias |= {name: name for name in names}
+    for candidate in (wanted, f"{wanted}:0", wanted.removesuffix(":0")):
+        if candidate in by_alias:
+            return by_alias[candidate]
     raise UsageError(f"the model has no {kind} {wanted!r}; it has {', '.join(map(repr, names))}")
 
 

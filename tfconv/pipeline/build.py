@@ -1,12 +1,11 @@
-"""From a source graph to a checked ONNX model, at the opset asked for or the lowest that works."""
+"""Builds a checked ONNX model from a source graph, for one opset and target."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
-from tfconv.config import Boundary, Options
+from tfconv.config import Options
 from tfconv.errors import Problem, UnsupportedModelError
 from tfconv.handlers.custom import ops_without_rows, own_handlers
 from tfconv.handlers.translate import below_their_rows, translate
@@ -20,7 +19,7 @@ from tfconv.pipeline.boundary import (
     require_input_ranks,
     require_output_ranks,
 )
-from tfconv.pipeline.cuts import cut_before
+from tfconv.pipeline.job import Job
 from tfconv.readers.model import SourceModel
 from tfconv.target import Target
 from tfconv.writer import OnnxModel
@@ -32,26 +31,27 @@ class Built(NamedTuple):
     details: list[str]
 
 
-def build(source: SourceModel, target: Target, boundary: Boundary, options: Options) -> Built:
-    """One attempt, at the target's opset. `source` is left as it is."""
+def build(job: Job, target: Target) -> Built:
+    """Translate, optimize and legalize. The job's source is left as it is."""
+    source, options = job.source, job.options
     context = Context(target)
     domains = _custom_domains(source, options)
     require_input_ranks(source.graph.inputs)
     own = own_handlers(options.handlers, domains)
     graph = translate(source.graph, context, own)
-    output_names = apply_boundary(graph, source.output_names, boundary, context)
+    output_names = apply_boundary(graph, source.output_names, job.boundary, context)
     if options.optimize:
         optimize(graph, context)
     if not domains:
         require_output_ranks(graph.outputs)
-    # Only now, since a row does not bind an op that has been folded or fused away.
+    # After optimizing, since an op that has been folded or fused away needs no row.
     problems = below_their_rows((node.origin for node in graph.walk()), context)
     try:
         legalize(graph, context)
     except UnsupportedModelError as refusal:
         problems += refusal.problems
     if problems:
-        raise UnsupportedModelError(_distinct(problems))
+        raise UnsupportedModelError(one_per_node(problems))
     assume_output_ranks(graph.outputs, context)
     name = options.name or source.original.location.name
     model = OnnxModel(graph, output_names, name, target.opset, options.extra_opsets)
@@ -64,48 +64,7 @@ def build(source: SourceModel, target: Target, boundary: Boundary, options: Opti
     return Built(model, notes, list(context.details))
 
 
-def build_or_advise(
-    source: SourceModel, target: Target, boundary: Boundary, options: Options
-) -> Built:
-    """Like `build`, but a refusal names the lowest opset that works, and "auto" takes it."""
-    causes: dict[int, BaseException | None] = {}  # For the traceback that --debug shows.
-
-    @cache
-    def attempt(opset: int) -> Built | tuple[Problem, ...]:
-        try:
-            return build(source, target.at(opset), boundary, options)
-        except UnsupportedModelError as refusal:
-            causes[opset] = refusal.__cause__
-            return refusal.problems
-
-    first = attempt(target.opset)
-    if isinstance(first, Built):
-        return first
-    opset, outcome = target.opset, attempt(target.opset)
-    while not isinstance(outcome, Built):
-        bounds = [problem.opset for problem in outcome]
-        opset = max(opset + 1, *(bound or target.opsets.stop for bound in bounds))
-        if opset not in target.opsets:  # What is left now is what no opset cures.
-            problems = _distinct(outcome if options.opset == "auto" else (*outcome, *first))
-            cut = (
-                cut_before(source.graph, outcome) if options.target and _are_nodes(outcome) else ()
-            )
-            raise UnsupportedModelError(problems, cut=cut) from causes[target.opset]
-        outcome = attempt(opset)
-    while isinstance(lower := attempt(opset - 1), Built):  # A problem's opset is an estimate.
-        opset, outcome = opset - 1, lower
-    if options.opset == "auto":
-        return outcome
-    raise UnsupportedModelError(_distinct(first), opset)
-
-
-def _are_nodes(problems: Sequence[Problem]) -> bool:
-    """No cut helps with an input."""
-    return all(problem.op != "input" for problem in problems)
-
-
-def _distinct(problems: Sequence[Problem]) -> list[Problem]:
-    """One for each source node."""
+def one_per_node(problems: Sequence[Problem]) -> list[Problem]:
     by_node: dict[tuple[str, str], Problem] = {}
     for problem in problems:
         by_node.setdefault((problem.op, problem.node), problem)

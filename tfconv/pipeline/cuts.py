@@ -17,7 +17,7 @@ from tfconv.target import Target
 
 
 def cut_before(source: Graph, problems: Sequence[Problem]) -> list[str]:
-    """The source's last tensors that follow from its inputs and from no node of `problems`."""
+    """The source's last tensors that depend on its inputs and on no node of `problems`."""
     refused = {(problem.op, problem.node) for problem in problems}
     fed, lost = set(source.inputs), set[Value]()
     frontier: dict[Value, None] = {}

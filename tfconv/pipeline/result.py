@@ -10,21 +10,19 @@ import numpy as np
 import onnx
 
 from tfconv import writer
-from tfconv.config import Boundary
 from tfconv.ir import Array
 from tfconv.pipeline.build import Built
-from tfconv.readers.model import SourceModel
+from tfconv.pipeline.job import Job
 from tfconv.verify.outcome import Verification
-from tfconv.writer.arrays import write_arrays
 from tfconv.writer.overwriting import refuse_to_overwrite
 
 
 class Conversion:
     """A converted model. Its weights stay in the source's files until they are asked for."""
 
-    def __init__(
-        self, source: SourceModel, boundary: Boundary, built: Built, verification: Verification
-    ) -> None:
+    def __init__(self, job: Job, built: Built, verification: Verification) -> None:
+        source, boundary = job.source, job.boundary
+        # For the command line and `tfconv.convert`. These three are not in the public interface.
         self.original, self.onnx_model, self.details = source.original, built.model, built.details
         self._keep_alive = source.keep_alive
         self.verification = verification
@@ -57,14 +55,11 @@ class Conversion:
         Above 2 GB, or with `external_data`, the weights go to `path` + ".data". The initial
         state, if the model has one, goes to `path` + ".state.npz".
         """
-        refuse_to_overwrite(Path(path), self.original.location.path)
+        path = Path(path)
+        arrays = {Path(f"{path}.state.npz"): self.initial_state} if self.initial_state else {}
+        for each in (path, *arrays):
+            refuse_to_overwrite(each, self.original.location.path)
         model = self.onnx_model
         if "model" in vars(self):  # The caller may have changed it.
             model = model.edited(self.model)
-        if not self.initial_state:
-            return writer.save(model, Path(path), external_data=external_data)
-        state_path = Path(f"{os.fspath(path)}.state.npz")
-        refuse_to_overwrite(state_path, self.original.location.path)
-        with writer.replacing(state_path) as (draft,):
-            write_arrays(draft, self.initial_state)
-            return [*writer.save(model, Path(path), external_data=external_data), state_path]
+        return writer.save(model, path, external_data=external_data, arrays=arrays)

@@ -1,4 +1,4 @@
-"""The way from a source to a verified ONNX model."""
+"""The entry points: convert a source and verify the result, or verify an existing ONNX file."""
 
 from __future__ import annotations
 
@@ -11,15 +11,12 @@ from tfconv import readers, writer
 from tfconv.config import Boundary, Options
 from tfconv.config.keywords import takes_fields_of
 from tfconv.errors import MismatchError
-from tfconv.pipeline.boundary import plan_boundary
-from tfconv.pipeline.build import build, build_or_advise
-from tfconv.pipeline.cuts import infer_shapes_at_cuts
-from tfconv.pipeline.loading import load
+from tfconv.pipeline.build import build
+from tfconv.pipeline.job import Job, plan_job, read_source
+from tfconv.pipeline.opsets import build_or_advise, first_target
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.scratch import Scratch
-from tfconv.rewriters import rewrite_source
-from tfconv.target import Target
 from tfconv.verify.outcome import Verification
 
 if TYPE_CHECKING:
@@ -41,27 +38,24 @@ def convert_graph(options: Options) -> Conversion:
         if options.verify:  # First, so that TensorFlow loads during the conversion.
             # Removed after the runtimes have ended, since Windows cannot remove an open file.
             draft = stack.enter_context(Scratch()) / "model.onnx"
-            verifier = stack.enter_context(start_verifier(location, options))
+            verifier = stack.enter_context(_start_verifier(location, options))
         options.progress("reading")
-        model = read_source(location, options)
+        job = plan_job(read_source(location, options), options)
         options.progress("converting")
-        boundary = plan_boundary(model, options)
-        built = build_or_advise(model, target, boundary, options)
+        built = build_or_advise(job, target)
         if verifier is None:
-            return Conversion(
-                model, boundary, built, Verification("not verified", "verification is off")
-            )
+            return Conversion(job, built, Verification("not verified", "verification is off"))
 
         def rebuild(variant: SourceModel, path: Path) -> None:
-            rebuilt = build(variant, target.at(built.model.opset), Boundary(), options)
+            rebuilt = build(Job(variant, Boundary(), options), target.at(built.model.opset))
             writer.save(rebuilt.model, path)
 
         options.progress("verifying")
         writer.save(built.model, draft)
-        verification = verifier.check(model, draft, boundary, rebuild)
+        verification = verifier.check(job.source, draft, job.boundary, rebuild)
     if verification.status == "mismatch":
         raise MismatchError(verification)
-    return Conversion(model, boundary, built, verification)
+    return Conversion(job, built, verification)
 
 
 def verify_file(options: Options, path: Path) -> Verification:
@@ -69,13 +63,12 @@ def verify_file(options: Options, path: Path) -> Verification:
     from tfconv.verify.runtimes import foreign
 
     location, declared = readers.locate(options.source), foreign.declared_inputs(path)
-    with start_verifier(location, options) as verifier:
+    with _start_verifier(location, options) as verifier:
         options.progress("reading")
-        model = _read_with_state_of(location, options, len(declared))
-        boundary = plan_boundary(model, options)
-        remarks = foreign.fix_sizes(model, declared, boundary)
+        job = plan_job(_read_with_state_of(location, options, len(declared)), options)
+        remarks = foreign.fix_sizes(job.source, declared, job.boundary)
         options.progress("verifying")
-        verification = verifier.check(model, path, boundary, None)
+        verification = verifier.check(job.source, path, job.boundary, None)
     if verification.status == "mismatch":
         raise MismatchError(verification)
     return replace(verification, reason="; ".join(filter(None, [verification.reason, *remarks])))
@@ -92,23 +85,7 @@ def _read_with_state_of(location: Location, options: Options, input_count: int) 
     return model
 
 
-def read_source(location: Location, options: Options) -> SourceModel:
-    """The source as pure dataflow, ready for the handlers."""
-    model = load(location, options)
-    infer_shapes_at_cuts(model, options)
-    rewrite_source(model, options)
-    return model
-
-
-def first_target(options: Options) -> Target:
-    """The target to try first: for "auto", at its lowest opset."""
-    if isinstance(options.opset, str):
-        target = Target(None, options.target)
-        return target.at(target.opsets[0])
-    return Target(options.opset and int(options.opset), options.target)
-
-
-def start_verifier(location: Location, options: Options) -> Verifier:
+def _start_verifier(location: Location, options: Options) -> Verifier:
     from tfconv.verify.verifier import Verifier
 
     return Verifier(location, options)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tfconv.errors import ReadError, UsageError
-from tfconv.readers.formats import FORMATS, GRAPHDEF
+from tfconv.readers.formats import FORMATS
 from tfconv.readers.model import Format, Location, Match
 from tfconv.readers.names import quoted
 from tfconv.readers.storage import read_file
-from tfconv.readers.tensorflow.detection import graph_file
+from tfconv.readers.tensorflow.formats import GRAPHDEF, graph_file
 
 _UNPACK = "unpack it and pass the model inside"
 _NOT_MODELS = {
@@ -33,7 +33,7 @@ def locate(source: Any) -> Location:
         return _location(*_match_object(source))
     path = Path(source)
     try:
-        # The file's content decides its format: a saved_model.pb is at times a frozen graph.
+        # The file's content decides its format: a saved_model.pb is sometimes a frozen graph.
         found = next(filter(None, (format.find_file(path) for format in FORMATS)), Match(path))
         format, match = _match_file(found.path or path)
     except OSError as error:

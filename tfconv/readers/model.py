@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +33,15 @@ class Match(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def lazy_reader(module: str) -> Callable[[Location, Options], SourceModel]:
+    """The `read` of a module that is imported only when its format is read."""
+    return partial(_read_with, module)
+
+
+def _read_with(module: str, location: Location, options: Options) -> SourceModel:
+    return import_module(module).read(location, options)
+
+
 def _no_match(source: Any) -> None:
     return None
 
@@ -45,7 +56,7 @@ class Format:
 
     name: str
     read: Callable[[Location, Options], SourceModel]
-    """It may unpack or restate the source, and pass that on to another format's reader."""
+    """It may unpack or translate the source, and pass the result to another format's reader."""
     runner: Runner
     magic: bytes = b""
     """A regular expression for the start of the model's main file."""
@@ -80,6 +91,7 @@ class Original:
     """How the source's own runtime runs the part that was read."""
 
     location: Location
+    """What is run. For a Keras model that is the SavedModel it was traced to."""
     feeds: dict[str, str]
     """For each input's name, the tensor that it feeds in the source's top-level graph."""
     fetches: dict[str, str]
@@ -91,22 +103,22 @@ class Original:
     hazard: str = ""
     """If it must not be run, the reason: an op that writes files or calls Python is reachable."""
     concrete_function: int | None = None
-    """The trace of the root's `__call__` that was read. Then the ends are not top-level tensors:
-    a feed is `__call___ARGUMENT:0`, and a fetch `__call__:N`, the trace's flat result N."""
+    """The trace of the root's `__call__` that was read. Then a feed is `__call___ARGUMENT:0`,
+    and a fetch is `__call__:N`, the trace's flat result N."""
 
 
 @dataclass
 class SourceModel:
     """A source as one graph: calls are inlined, and weights are constants.
 
-    The graph's inputs bear their final names. A node's name is its path through the calls.
+    The graph's inputs have their final names. A node's name is its path through the calls.
     """
 
     graph: Graph
     output_names: list[str]
     original: Original
     signatures: tuple[str, ...] = ()
-    """All that the file has."""
+    """The names of all the file's signatures."""
     aliases: dict[str, str] = field(default_factory=dict)
     """Inputs and outputs by what a function's graph calls them, such as `Identity:0`."""
     state: dict[str, tuple[str, Any]] = field(default_factory=dict)
@@ -118,4 +130,4 @@ class SourceModel:
     initialize: Callable[[Fold], None] = lambda fold: None
     """Fills the variables and tables. That may take the handlers, so the pipeline calls it."""
     keep_alive: list[Any] = field(default_factory=list)
-    """What lazy weights need kept alive, such as a temporary folder."""
+    """Objects that must outlive the lazy weights, such as their `Scratch` folder."""

@@ -1,4 +1,4 @@
-"""Tensor names, and what to say when one is misspelt."""
+"""Parses tensor names, and suggests close ones for a name that is not found."""
 
 from __future__ import annotations
 

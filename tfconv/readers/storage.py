@@ -15,7 +15,8 @@ import google_crc32c
 import numpy as np
 
 from tfconv.errors import ReadError
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+
+DAMAGED = "the file is damaged or cut short; copy or export it again"
 
 _PAGE = 2**16
 _open_streams: weakref.WeakSet[BufferedReader] = weakref.WeakSet()
@@ -102,7 +103,7 @@ class File:
 
 
 class SparseCopy:
-    """A buffer as long as a file, for parsers that jump about. Only fetched pages take memory."""
+    """A buffer as long as a file, for random access. Only fetched pages take memory."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage

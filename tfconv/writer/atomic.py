@@ -1,4 +1,4 @@
-"""Make files appear whole and together, or not at all."""
+"""Write several files atomically: all of them, or none."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from tfconv.errors import WriteError
 
 @contextmanager
 def replacing(*paths: Path) -> Iterator[list[Path]]:
-    """Give drafts to write, and put them in place of `paths` if the block succeeds."""
+    """Yield temporary paths, which replace `paths` if the block succeeds."""
     targets = [Path(os.path.realpath(path)) for path in paths]
     new_folders = [folder for folder in targets[0].parents if not os.path.exists(folder)]
     try:
@@ -35,7 +35,7 @@ def replacing(*paths: Path) -> Iterator[list[Path]]:
 
 
 def check_writable(path: Path) -> None:
-    """Raise now what writing `path` would surely raise later."""
+    """Fail early if `path` cannot be written."""
     path = path.absolute()
     existing = next(p for p in (path, *path.parents) if os.path.exists(p))
     folder = path.parent if existing == path else existing
@@ -54,7 +54,7 @@ def check_writable(path: Path) -> None:
 
 
 def _move_together(drafts: list[Path], targets: list[Path]) -> None:
-    """The last move decides: until it is made, the earlier ones can be undone."""
+    """The earlier moves are undone unless the last one succeeds."""
     for draft, target in zip(drafts, targets, strict=True):
         if target.exists():
             shutil.copymode(target, draft)

@@ -1,4 +1,4 @@
-"""Write a graph as a GraphProto, with names that lead back to the source."""
+"""Write a graph as a GraphProto, with nodes named after their source nodes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from tfconv.ir.schemas import schema_at
 
 
 class Names:
-    """Hands out each name once."""
+    """Makes names unique."""
 
     def __init__(self, reserved: Iterable[str] = ()) -> None:
         self._taken = dict.fromkeys(reserved, 0)

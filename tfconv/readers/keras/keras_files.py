@@ -1,4 +1,4 @@
-"""Looks into a Keras file without Keras, to refuse at once what cannot or must not be loaded."""
+"""Checks a Keras file before Keras loads it, and refuses one that is incomplete or unsafe."""
 
 from __future__ import annotations
 

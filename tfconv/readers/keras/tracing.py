@@ -1,4 +1,4 @@
-"""Reads what exists only as Python objects, by having TensorFlow save it as a SavedModel."""
+"""Reads Keras models and functions by having TensorFlow trace them to a SavedModel."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 from tfconv.config import Options
 from tfconv.errors import ConversionError, ReadError
-from tfconv.readers.formats import SAVED_MODEL
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.names import result_name
 from tfconv.readers.scratch import Scratch
 from tfconv.readers.tensorflow import saved_model
-from tfconv.readers.tensorflow.graphs.ends import merged_sizes
+from tfconv.readers.tensorflow.formats import SAVED_MODEL
+from tfconv.readers.tensorflow.graphs.endpoints import merged_sizes
 
 
 class FlatFunction(NamedTuple):
@@ -43,8 +43,8 @@ def read_function(function: FlatFunction, name: str, options: Options) -> Source
         spec._replace(name=keys.get(spec.name, keys.get(spec.name.removesuffix(":0"), spec.name)))
         for spec in options.inputs
     )
-    ends = Options(inputs=inputs, outputs=options.outputs or output_names)
-    model = saved_model.read(Location(SAVED_MODEL, folder.path, name), ends)
+    endpoints = Options(inputs=inputs, outputs=options.outputs or output_names)
+    model = saved_model.read(Location(SAVED_MODEL, folder.path, name), endpoints)
     names = {key: name for name, key in keys.items()}
     for value in model.graph.inputs:
         value.name = names.get(value.name, value.name)
@@ -55,7 +55,7 @@ def read_function(function: FlatFunction, name: str, options: Options) -> Source
 
 
 def _save(function: FlatFunction, keys: list[str], folder: str) -> tuple[str, ...]:
-    """Returns the names of the results in their order, which a signature forgets."""
+    """Returns the names of the results in their order, which a signature does not keep."""
     import tensorflow as tf
 
     results: dict[str, Any] = {}
@@ -96,7 +96,7 @@ def named_results(results: Any, names: Sequence[str] = ()) -> dict[str, Any]:
 
 @contextmanager
 def as_read_error(failure: str, remedy: str = "") -> Iterator[None]:
-    """TensorFlow, Keras and the user's code raise exceptions of every type."""
+    """Turn any exception from TensorFlow, Keras or the user's code into a `ReadError`."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Keras's, about how the model is written.
             yield
@@ -110,7 +110,7 @@ def as_read_error(failure: str, remedy: str = "") -> Iterator[None]:
 
 
 def _captured(function: Any) -> list[Any]:
-    """Its variables and tables, which a SavedModel must hold."""
+    """The function's variables and tables, which a SavedModel must hold."""
     import tensorflow as tf
 
     variables = list(function.variables)

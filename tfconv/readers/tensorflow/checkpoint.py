@@ -12,7 +12,7 @@ from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.storage import File
 from tfconv.readers.tensorflow.graphs import wire
 from tfconv.readers.tensorflow.graphs.assembly import assemble
-from tfconv.readers.tensorflow.graphs.ends import named_ends
+from tfconv.readers.tensorflow.graphs.endpoints import named_endpoints
 from tfconv.readers.tensorflow.graphs.hazards import hazard
 from tfconv.readers.tensorflow.graphs.meta_graphs import restore_ops
 from tfconv.readers.tensorflow.graphs.program import Program
@@ -37,8 +37,8 @@ def read(location: Location, options: Options) -> SourceModel:
         )
     folder = Folder(path, options.allow_outside_files)
     bundle = Bundle(folder, path.stem) if restore else None
-    ends = named_ends(program, options)
-    graph, nodes, feeds, fetches, notes = assemble(program, ends, options)
+    endpoints = named_endpoints(program, options)
+    graph, nodes, feeds, fetches, notes = assemble(program, endpoints, options)
     initializers = table_initializers(program, nodes)
     fill = partial(Resources(program, folder, restore, initializers, bundle).fill, nodes)
     danger = hazard(program, feeds, fetches, restore + initializers)

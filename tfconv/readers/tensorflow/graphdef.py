@@ -10,7 +10,7 @@ from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.storage import File, Memory
 from tfconv.readers.tensorflow.graphs import wire
 from tfconv.readers.tensorflow.graphs.assembly import assemble
-from tfconv.readers.tensorflow.graphs.ends import named_ends
+from tfconv.readers.tensorflow.graphs.endpoints import named_endpoints
 from tfconv.readers.tensorflow.graphs.hazards import hazard
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.resources.contents import Resources, table_initializers
@@ -19,8 +19,8 @@ from tfconv.readers.tensorflow.resources.contents import Resources, table_initia
 def read(location: Location, options: Options) -> SourceModel:
     storage = File(location.path) if location.path else Memory(location.live)
     program = Program(*wire.load("GraphDef", storage))
-    ends = named_ends(program, options)
-    graph, nodes, feeds, fetches, notes = assemble(program, ends, options)
+    endpoints = named_endpoints(program, options)
+    graph, nodes, feeds, fetches, notes = assemble(program, endpoints, options)
     initializers = table_initializers(program, nodes)
     folder = Folder(location.path, options.allow_outside_files)
     fill = partial(Resources(program, folder, [], initializers).fill, nodes)

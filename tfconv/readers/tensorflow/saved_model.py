@@ -11,20 +11,20 @@ from tfconv.errors import ReadError
 from tfconv.readers.folder import Folder
 from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.names import not_found
-from tfconv.readers.storage import File
-from tfconv.readers.tensorflow.detection import SAVED_MODEL_FILES, graph_file
+from tfconv.readers.storage import DAMAGED, File
+from tfconv.readers.tensorflow.formats import SAVED_MODEL_FILES, graph_file
 from tfconv.readers.tensorflow.graphs import meta_graphs, wire
 from tfconv.readers.tensorflow.graphs.assembly import assemble
-from tfconv.readers.tensorflow.graphs.ends import named_ends
+from tfconv.readers.tensorflow.graphs.endpoints import named_endpoints
 from tfconv.readers.tensorflow.graphs.hazards import hazard
-from tfconv.readers.tensorflow.graphs.object_graph import ObjectGraph
 from tfconv.readers.tensorflow.graphs.program import Program
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED, Message
+from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.readers.tensorflow.graphs.signatures import (
     choose_signature,
     public_signatures,
-    signature_ends,
+    signature_endpoints,
 )
+from tfconv.readers.tensorflow.object_graph import ObjectGraph
 from tfconv.readers.tensorflow.resources.bundle import Bundle
 from tfconv.readers.tensorflow.resources.contents import Resources, table_initializers
 
@@ -44,12 +44,12 @@ def read(location: Location, options: Options) -> SourceModel:
     signature, trace = None, options.concrete_function
     if trace is not None:
         added = objects.add_signature(trace)
-        ends = signature_ends(program, added, options)
+        endpoints = signature_endpoints(program, added, options)
     elif (signature := choose_signature(signatures, options)) is not None:
-        ends = signature_ends(program, meta_graph.signature_def[signature], options)
+        endpoints = signature_endpoints(program, meta_graph.signature_def[signature], options)
     else:
-        ends = named_ends(program, options)
-    graph, nodes, feeds, fetches, notes = assemble(program, ends, options)
+        endpoints = named_endpoints(program, options)
+    graph, nodes, feeds, fetches, notes = assemble(program, endpoints, options)
 
     restore, init = meta_graphs.restore_ops(meta_graph), meta_graphs.init_ops(meta_graph)
     unlisted = [] if init else table_initializers(program, nodes)
@@ -61,7 +61,9 @@ def read(location: Location, options: Options) -> SourceModel:
     danger = hazard(program, feeds, fetches, on_loading, objects.functions_run(signature))
     tags = tuple(meta_graph.meta_info_def.tags)
     original = Original(location, feeds, fetches, tags, signature, tuple(unlisted), danger, trace)
-    aliases = {ends.graph_names.get(t, t): name for name, t in (*feeds.items(), *fetches.items())}
+    aliases = {
+        endpoints.graph_names.get(t, t): name for name, t in (*feeds.items(), *fetches.items())
+    }
     return SourceModel(
         graph, list(fetches), original, signatures, aliases, notes=notes, initialize=fill
     )

@@ -10,8 +10,7 @@ from typing import TypeVar
 from tfconv.errors import ReadError
 from tfconv.ir.dialects import TFLITE, qualified
 from tfconv.readers.names import not_found
-from tfconv.readers.storage import File
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+from tfconv.readers.storage import DAMAGED, File
 from tfconv.readers.tflite.flatbuffer import Span, Table, decode_model, schema
 
 _T = TypeVar("_T")

@@ -10,10 +10,9 @@ from typing import Any
 from flatbuffers import flexbuffers
 
 from tfconv.errors import ReadError
-from tfconv.readers.storage import Memory
+from tfconv.readers.storage import DAMAGED, Memory
 from tfconv.readers.tensorflow.graphs import protos
 from tfconv.readers.tensorflow.graphs.forms import Form, Forms
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 
 _DETECTION_OPTIONS = """max_detections max_classes_per_detection detections_per_class num_classes
     use_regular_nms nms_score_threshold nms_iou_threshold y_scale x_scale h_scale w_scale""".split()

@@ -8,7 +8,7 @@ from tfconv.ir import Graph
 from tfconv.ir.dims import shape_from
 from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.names import not_found, quoted
-from tfconv.readers.tensorflow.graphs.ends import merged_sizes
+from tfconv.readers.tensorflow.graphs.endpoints import merged_sizes
 from tfconv.readers.tensorflow.graphs.tensors import Sizes
 from tfconv.readers.tflite.container import ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Table
@@ -24,7 +24,7 @@ def read(location: Location, options: Options) -> SourceModel:
     signature = file.signature(options.signature)
     subgraph = signature["subgraph_index"] if signature else 0
     importer = Importer(file, options)
-    ends = _Ends(importer, subgraph, signature, options.use_graph_names)
+    ends = _Endpoints(importer, subgraph, signature, options.use_graph_names)
     specs = options.inputs or [InputSpec(name) for name in ends.own["inputs"]]
     inputs = ends.chosen("inputs", [spec.name for spec in specs])
     outputs = ends.chosen("outputs", options.outputs or list(ends.own["outputs"]))
@@ -66,7 +66,7 @@ def read(location: Location, options: Options) -> SourceModel:
     return model
 
 
-class _Ends:
+class _Endpoints:
     """Finds tensors by a signature's keys or by their own names."""
 
     def __init__(

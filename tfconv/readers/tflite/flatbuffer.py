@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from tfconv.errors import ReadError
-from tfconv.readers.storage import SparseCopy, Storage
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+from tfconv.readers.storage import DAMAGED, SparseCopy, Storage
 
 Table: TypeAlias = dict[str, Any]
 """Every field of a table. An absent vector is empty, and an absent table is None."""

@@ -12,8 +12,8 @@ from tfconv.ir.dialects import TF
 from tfconv.ir.dims import unknown_shape
 from tfconv.readers import limits
 from tfconv.readers.initializers import Fold
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tensorflow.graphs import op_kinds as tensorflow_kinds
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.computations import Operator, compute, on_stored_values
 from tfconv.readers.tflite.container import DETECTION, FLEX_PREFIX, ModelFile, item
@@ -39,7 +39,7 @@ class Importer:
         return self._tensors[subgraph]
 
     def ends(self, subgraph: int, side: str) -> list[TensorInfo]:
-        """Its "inputs" or its "outputs"."""
+        """The subgraph's "inputs" or "outputs"."""
         tensors = self.tensors(subgraph)
         return [item(tensors, index, "tensor") for index in self._file.subgraphs[subgraph][side]]
 
@@ -181,7 +181,7 @@ def _index(operator: Operator, option: str) -> int:
 
 
 def _scalar(graph: Graph, condition: Value, operator: Operator) -> Value:
-    """A condition here is any tensor of one element, which TensorFlow would take as true."""
+    """The condition as a scalar. TensorFlow would take any other non-empty tensor as true."""
     inputs = [condition, Value.of([], DType.INT32)]
     return graph.add_node("tflite.RESHAPE", inputs, {}, [DType.BOOL], operator.name).output
 

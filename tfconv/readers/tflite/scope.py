@@ -9,7 +9,7 @@ import numpy as np
 
 from tfconv.errors import ReadError
 from tfconv.ir import Array, DType, Graph, Tensor, Value
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.tensors import TensorInfo
 
@@ -46,7 +46,7 @@ class Scope:
         return DType.FLOAT32 if self.dequantize and tensor.quantization else tensor.dtype
 
     def outer(self, tensor: TensorInfo) -> Value:
-        """The tensor as it crosses the edge of a graph."""
+        """The tensor as an input or output of the graph."""
         return self.real(tensor) if self.dequantize else self.stored(tensor)
 
     def set_outer(self, tensor: TensorInfo, value: Value) -> None:

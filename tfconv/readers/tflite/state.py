@@ -1,4 +1,4 @@
-"""What outlasts a call: resource variables, tables, and the state of recurrent operators.
+"""State that persists between calls: variables, tables, and that of recurrent operators.
 
 All of it is read as TensorFlow's variables and tables, which the rewriters resolve.
 """
@@ -14,7 +14,7 @@ import numpy as np
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Node, Origin, Tensor, Value
 from tfconv.readers.initializers import Fold, evaluate
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.computations import Operator, add_node, real_operands
 from tfconv.readers.tflite.quantization import Quantization
@@ -36,13 +36,13 @@ class State:
 
     @contextmanager
     def initializing(self) -> Iterator[None]:
-        """Meanwhile, what is written is a resource's first value."""
+        """Within this block, a write sets a resource's initial value."""
         self._is_initializing = True
         yield
         self._is_initializing = False
 
     def in_order(self, node: Node) -> Node:
-        """Make the node run, and after the last that touched state."""
+        """Order the node after the previous stateful node, and keep it from being pruned."""
         sink = node.graph.sink
         node.after, sink.after = sink.after, (node,)
         return node
@@ -87,7 +87,7 @@ class State:
                 raise ReadError(f"the file holds no constant keys and values for {name}")
 
     def read_variable_tensors(self, scope: Scope, operator: Operator) -> None:
-        """Such a tensor starts at zero. It is held as reals, whatever its type."""
+        """Read the variable tensors, which start at zero and are held as reals."""
         for tensor in operator.inputs:
             if tensor.is_variable and tensor not in scope.held:
                 handle, dtype = self._handle(scope, tensor), _state_dtype(tensor)

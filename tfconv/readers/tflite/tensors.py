@@ -13,7 +13,7 @@ import numpy as np
 from tfconv.errors import ReadError
 from tfconv.ir import Array, DType, Tensor
 from tfconv.readers import limits
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tflite.container import ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Span, Table
 from tfconv.readers.tflite.quantization import Quantization

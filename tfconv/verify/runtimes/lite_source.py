@@ -9,9 +9,10 @@ import numpy as np
 
 from tfconv.ir import Array, DType, Value
 from tfconv.readers.model import SourceModel
-from tfconv.readers.tflite import Quantization, as_tflite, quantizations
+from tfconv.readers.tflite.circle import as_tflite
 from tfconv.readers.tflite.container import DETECTION, FLEX_PREFIX, ModelFile
-from tfconv.readers.tflite.tensors import tensors_of
+from tfconv.readers.tflite.quantization import Quantization
+from tfconv.readers.tflite.tensors import quantizations, tensors_of
 from tfconv.verify.compare.distance import distance, magnitude
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes.host import Rejection

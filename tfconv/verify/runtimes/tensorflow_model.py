@@ -14,7 +14,7 @@ from tfconv.ir import Array
 from tfconv.ir.tensor import strings
 from tfconv.readers.model import Original, Runner
 from tfconv.readers.storage import Memory
-from tfconv.readers.tensorflow.detection import SAVED_MODEL_FILES
+from tfconv.readers.tensorflow.formats import SAVED_MODEL_FILES
 from tfconv.readers.tensorflow.graphs import op_kinds, protos, wire
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message

@@ -1,4 +1,4 @@
-"""Imports the graph between the given inputs and outputs, and leaves it tidy."""
+"""Imports the graph between the given inputs and outputs, and removes unused nodes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tfconv.ir import Graph, Node, Value
 from tfconv.ir.dims import shape_from
 from tfconv.readers.names import quoted, split_tensor_name, tensor_name
 from tfconv.readers.tensorflow.graphs import op_kinds
-from tfconv.readers.tensorflow.graphs.ends import Ends, Input, declared_type, merged_sizes
+from tfconv.readers.tensorflow.graphs.endpoints import Endpoints, Input, declared_type, merged_sizes
 from tfconv.readers.tensorflow.graphs.importer import Importer
 from tfconv.readers.tensorflow.graphs.program import Program
 
@@ -22,13 +22,13 @@ _NEED_ORDER = op_kinds.SWITCHES | {"TensorArrayV3"}
 class Assembly(NamedTuple):
     graph: Graph
     nodes: list[Node]
-    """All that are needed, those of bodies included."""
+    """Every live node, those of subgraphs included."""
     feeds: dict[str, str]
     fetches: dict[str, str]
     notes: list[str]
 
 
-def assemble(program: Program, ends: Ends, options: Options) -> Assembly:
+def assemble(program: Program, endpoints: Endpoints, options: Options) -> Assembly:
     found: list[Value] = []
     notes: list[str] = []
 
@@ -39,7 +39,7 @@ def assemble(program: Program, ends: Ends, options: Options) -> Assembly:
 
     importer = Importer(program, source)
     graph = importer.graph
-    inputs = _with_defaults_settled(program, ends.inputs, options)
+    inputs = _apply_default_options(program, endpoints.inputs, options)
     for name, tensor, asked, _ in inputs:
         dtype, declared = declared_type(program, tensor)
         sizes = merged_sizes(name, declared, asked)
@@ -47,30 +47,30 @@ def assemble(program: Program, ends: Ends, options: Options) -> Assembly:
             notes.append(f"The model fixes the shape of {name!r} to {list(sizes or ())}.")
         importer.feed(tensor, graph.add_input(dtype, shape_from(sizes), name))
     named = list(graph.inputs)
-    if not ends.outputs:
+    if not endpoints.outputs:
         raise ReadError("the signature has no outputs")
-    importer.fetch(ends.outputs.values())
+    importer.fetch(endpoints.outputs.values())
     if options.outputs and options.expose_state is not False:
         _keep_later_writes(importer)
-    nodes = _tidy(importer)
+    nodes = _prune(importer)
 
     position = {name: index for index, name in enumerate(program.nodes)}
     found = [value for value in found if value.users]
     found.sort(key=lambda value: position[split_tensor_name(value.name)[0]])
-    if ends.is_closed and found:
+    if endpoints.is_closed and found:
         missing = quoted(value.name for value in found)
         raise ReadError(f"the outputs also depend on {missing}; add that to --inputs")
     kept = [
         (v, spec) for v, spec in zip(named, inputs, strict=True) if v.users or not spec.is_optional
     ]
     graph.inputs = [value for value, _ in kept] + found
-    _check_ends(graph, ends.outputs)
+    _check_endpoints(graph, endpoints.outputs)
     feeds = {spec.name: spec.tensor for _, spec in kept} | {v.name: v.name for v in found}
-    if ends.is_guessed:
+    if endpoints.is_guessed:
         notes.append("The graph also trains, so the outputs are a guess; --outputs names them.")
     if unknown := program.forms.unknown_attributes:
         notes.append(f"Ignored attributes that TensorFlow's ops lack: {quoted(sorted(unknown))}.")
-    return Assembly(graph, nodes, feeds, ends.outputs, notes + _dropped(importer))
+    return Assembly(graph, nodes, feeds, endpoints.outputs, notes + _dropped(importer))
 
 
 def _keep_later_writes(importer: Importer) -> None:
@@ -90,7 +90,7 @@ def _keep_later_writes(importer: Importer) -> None:
         graph.sink.after = (*graph.sink.after, *found)
 
 
-def _tidy(importer: Importer) -> list[Node]:
+def _prune(importer: Importer) -> list[Node]:
     """Drop needless control edges and the nodes that nothing needs; return the rest."""
     ops = {node.op for node in importer.created}
     if ops.isdisjoint(_NEED_ORDER) and not any(map(op_kinds.writes_state, ops)):
@@ -106,7 +106,7 @@ def _tidy(importer: Importer) -> list[Node]:
     return [node for node in importer.created if node.is_live]
 
 
-def _check_ends(graph: Graph, output_names: Iterable[str]) -> None:
+def _check_endpoints(graph: Graph, output_names: Iterable[str]) -> None:
     names = [*(value.name for value in graph.inputs), *output_names]
     for name, value in zip(names, [*graph.inputs, *graph.outputs], strict=True):
         if value.dtype.is_handle:
@@ -148,7 +148,7 @@ def _needed(graph: Graph) -> set[Node]:
     return needed
 
 
-def _with_defaults_settled(program: Program, inputs: list[Input], options: Options) -> list[Input]:
+def _apply_default_options(program: Program, inputs: list[Input], options: Options) -> list[Input]:
     """Apply --use-default and --ignore-default, and reject a tensor that is named twice."""
     tensors = {spec.name: spec.tensor for spec in inputs}
     defaulted, fed = (

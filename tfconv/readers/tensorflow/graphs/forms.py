@@ -1,4 +1,4 @@
-"""What an op's definition and a node's attributes together say about that node."""
+"""A node's attributes and dtypes, resolved against its op's definition."""
 
 from __future__ import annotations
 
@@ -73,7 +73,7 @@ class _Parameter(NamedTuple):
 
 
 class _Definition(NamedTuple):
-    """An OpDef, in the plain Python that is quick to go through."""
+    """An OpDef as plain Python objects, which are quicker to read than protobuf's."""
 
     parameters: list[_Parameter]
     inputs: list[Message]
@@ -81,7 +81,7 @@ class _Definition(NamedTuple):
 
 
 class Forms:
-    """Works out each distinct form once."""
+    """A cache of forms, by op and attributes."""
 
     def __init__(self, storage: Storage, custom_ops: Iterable[Message]) -> None:
         self.unknown_attributes: set[str] = set()

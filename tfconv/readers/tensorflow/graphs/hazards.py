@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from tfconv.readers.tensorflow.graphs.op_kinds import PRINT_TO_A_FILE
 from tfconv.readers.tensorflow.graphs.program import Program
 
-_HARM = {
+_HAZARDS = {
     "calls Python": ("PyFunc", "PyFuncStateless", "EagerPyFunc"),
     "writes files": (
         *("WriteFile", "Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", "DistributedSave"),
@@ -30,7 +30,7 @@ _HARM = {
     ),
     "ends the process": ("Abort",),
 }
-_HARM_OF_OP = {op: harm for harm, ops in _HARM.items() for op in ops}
+_HAZARD_OF_OP = {op: effect for effect, ops in _HAZARDS.items() for op in ops}
 
 
 def hazard(
@@ -46,6 +46,6 @@ def hazard(
     roots = [f"^{path[0].name}" if path[1:] else tensor for tensor, path in paths.items()]
     nodes = program.upstream(roots, feeds.values()) + program.upstream(on_loading)
     ops = program.ops_run(nodes).union(*(program.function(name).ops for name in functions))
-    for op in sorted(ops & _HARM_OF_OP.keys()):
-        return f"running it would run {op}, which {_HARM_OF_OP[op]}"
+    for op in sorted(ops & _HAZARD_OF_OP.keys()):
+        return f"running it would run {op}, which {_HAZARD_OF_OP[op]}"
     return ""

@@ -53,7 +53,7 @@ REFERENCE_WRITES = {
     "AssignSub": "AssignSubVariableOp",
     **{op: f"Resource{op}" for op in (*_SCATTERS, "StridedSliceAssign")},
 }
-"""TensorFlow 1's writes to reference variables, and their twins for resource variables."""
+"""TensorFlow 1's writes to reference variables, and their equivalents for resource variables."""
 
 MODERN_NAMES = {
     **REFERENCE_WRITES,
@@ -71,7 +71,7 @@ MODERN_NAMES = {
     "VariableV2": "VarHandleOp",
     "IsVariableInitialized": "VarIsInitializedOp",
 }
-"""An op that works on a reference is read as its twin that works on a resource."""
+"""An op that works on a reference is read as its equivalent for a resource."""
 
 TABLE_INITIALIZERS = frozenset(
     {"InitializeTableV2", "InitializeTableFromTextFileV2", "LookupTableImportV2"}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tfconv.errors import ReadError
 from tfconv.readers import limits
 from tfconv.readers.names import not_found, split_tensor_name
-from tfconv.readers.storage import Storage
+from tfconv.readers.storage import DAMAGED, Storage
 from tfconv.readers.tensorflow.graphs import op_kinds, protos
 from tfconv.readers.tensorflow.graphs.forms import Form, Forms
 from tfconv.readers.tensorflow.graphs.protos import Message
@@ -31,7 +31,7 @@ class Program:
     def __init__(self, graph_def: Message, storage: Storage, ops: Iterable[Message] = ()) -> None:
         self.nodes = _by_name(graph_def.node)
         if not self.nodes:
-            raise ReadError(f"the graph has no nodes: {protos.DAMAGED}")
+            raise ReadError(f"the graph has no nodes: {DAMAGED}")
         self.forms = Forms(storage, ops)
         self.version: int = graph_def.versions.producer
         self._serialized = {_function_name(data): data for data in graph_def.library.function}
@@ -151,7 +151,7 @@ class Program:
 
 
 def _kind(node: Message) -> str:
-    """The op, told apart where an attribute makes it harmful."""
+    """The op's name, or a special one where an attribute makes it unsafe to run."""
     is_to_a_file = node.op == "PrintV2" and any(b"file://" in entry for entry in node.attr)
     return op_kinds.PRINT_TO_A_FILE if is_to_a_file else node.op
 
@@ -165,7 +165,7 @@ def _by_name(nodes: Sequence[Message]) -> dict[str, Message]:
 
 
 def _function_name(data: bytes) -> str:
-    """Writers put the signature first, so the body need not be parsed."""
+    """Read the name from the signature, which comes first, without parsing the body."""
     if data.startswith(b"\n"):
         size, start = read_varint(data, 1)
         data = data[: start + size]

@@ -12,10 +12,9 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorP
 from google.protobuf.message import DecodeError
 
 from tfconv.errors import ReadError
+from tfconv.readers.storage import DAMAGED
 
 Message: TypeAlias = Any
-
-DAMAGED = "the file is damaged or cut short; copy or export it again"
 
 # These fields stay bytes until someone asks. Most functions are never called, and most attributes
 # occur many times, so that saves most of the time and memory of parsing.

@@ -1,4 +1,4 @@
-"""Guesses which tensors are the results of a graph that does not say."""
+"""Infers the outputs of a graph that declares none."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def trains(program: Program) -> bool:
 
 
 def _without_training(ends: list[str], sources: list[str], users: Users) -> list[str]:
-    """Losses and gradients need every input, the labels included; predictions need fewer."""
+    """Drop losses and gradients, which need every input where predictions need fewer."""
     reached = (_downstream([source], users).intersection(ends) for source in sources)
     need_all = set(ends).intersection(*filter(None, reached))
     return [name for name in ends if name not in need_all] or ends

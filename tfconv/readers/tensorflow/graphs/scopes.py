@@ -93,7 +93,7 @@ class Scope:
         raise ReadError(f"the graph uses {self.prefix + tensor!r}, an output that its node lacks")
 
     def controls(self, inputs: Iterable[str]) -> After:
-        """What the control inputs among `inputs` wait for."""
+        """The control dependencies among `inputs`."""
         names = [_node_name(x) for x in inputs if x[:1] == "^" and x not in self.given]
         return tuple(node for name in names for node in self._done(name)) if names else ()
 
@@ -112,7 +112,7 @@ def _needed_inputs(op: str, inputs: list[str]) -> list[str]:
 
 
 def _custom_output(imported: Imported, output: str, port: int) -> Edge:
-    """An op with no definition has the outputs that are used, of the dtype that it suggests."""
+    """An output of an op that has no definition, with a dtype guessed from the node."""
     (node,) = imported.done
     starts = imported.form.output_starts
     if output and starts.setdefault(output, len(starts)):

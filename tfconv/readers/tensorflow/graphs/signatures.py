@@ -10,13 +10,13 @@ from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.readers.names import not_found, quoted, split_tensor_name, tensor_name
 from tfconv.readers.tensorflow.graphs import op_kinds
-from tfconv.readers.tensorflow.graphs.ends import Ends, Input, declared_type
+from tfconv.readers.tensorflow.graphs.endpoints import Endpoints, Input, declared_type
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.readers.tensorflow.graphs.tensors import Sizes, sizes_from
 
 
-class _End(NamedTuple):
+class _Endpoint(NamedTuple):
     tensor: str
     sizes: Sizes | None
 
@@ -26,7 +26,7 @@ def public_signatures(meta_graph: Message) -> tuple[str, ...]:
 
 
 def choose_signature(known: tuple[str, ...], options: Options) -> str | None:
-    """None if the user's tensor names must do instead."""
+    """The signature to read, or None if the user named tensors instead."""
     if options.signature is not None:
         if options.signature not in known:
             raise not_found("signature", options.signature, known)
@@ -45,20 +45,20 @@ def choose_signature(known: tuple[str, ...], options: Options) -> str | None:
     )
 
 
-def signature_ends(program: Program, signature: Message, options: Options) -> Ends:
+def signature_endpoints(program: Program, signature: Message, options: Options) -> Endpoints:
     inputs, outputs = _by_key(signature.inputs), _by_key(signature.outputs)
     graph_names = _graph_names(program, inputs, outputs)
     shown = graph_names if options.use_graph_names else {}
 
-    def resolve(name: str, ends: dict[str, _End], kind: str) -> tuple[str, str]:
+    def resolve(name: str, endpoints: dict[str, _Endpoint], kind: str) -> tuple[str, str]:
         """The final name and the tensor of what the user wrote."""
-        tensor, key = tensor_name(name), name if name in ends else name.removesuffix(":0")
-        if key in ends and (key == name or not program.has(name)):
-            return shown.get(ends[key].tensor, key), ends[key].tensor
-        for end in ends.values():
+        tensor, key = tensor_name(name), name if name in endpoints else name.removesuffix(":0")
+        if key in endpoints and (key == name or not program.has(name)):
+            return shown.get(endpoints[key].tensor, key), endpoints[key].tensor
+        for end in endpoints.values():
             if tensor == graph_names[end.tensor]:
                 return tensor, end.tensor
-        return tensor, _inner_tensor(program, outputs, name, kind, ends)
+        return tensor, _inner_tensor(program, outputs, name, kind, endpoints)
 
     results = dict(resolve(name, outputs, "output") for name in options.outputs or outputs)
     named = [Input(*resolve(name, inputs, "input"), shape) for name, shape in options.inputs or ()]
@@ -72,13 +72,13 @@ def signature_ends(program: Program, signature: Message, options: Options) -> En
     ]
     stated = {end.tensor: end.sizes for end in inputs.values()}
     specs = [_with_rank(program, spec, stated) for spec in named + rest]
-    return Ends(specs, results, graph_names=graph_names)
+    return Endpoints(specs, results, graph_names=graph_names)
 
 
 def _inner_tensor(
-    program: Program, outputs: dict[str, _End], name: str, kind: str, keys: Iterable[str]
+    program: Program, outputs: dict[str, _Endpoint], name: str, kind: str, keys: Iterable[str]
 ) -> str:
-    """The calls that lead to a tensor may be left out of its name, if that leaves no doubt."""
+    """The full name of a tensor. The user may omit its enclosing calls, if that is unambiguous."""
     node, port = split_tensor_name(name)
     reached = program.upstream(end.tensor for end in outputs.values())
     own = program.tensor_names({each.name: each for each in reached})
@@ -95,32 +95,32 @@ def _inner_tensor(
 
 
 def _with_rank(program: Program, spec: Input, stated: dict[str, Sizes | None]) -> Input:
-    """A signature may state a shape that its tensor does not."""
+    """Take the shape from the signature, if the tensor itself declares none."""
     if spec.sizes is not None or declared_type(program, spec.tensor)[1] is not None:
         return spec
     return spec._replace(sizes=stated.get(spec.tensor))
 
 
-def _by_key(infos: Mapping[str, Message]) -> dict[str, _End]:
+def _by_key(infos: Mapping[str, Message]) -> dict[str, _Endpoint]:
     """By key, in natural order. A sparse or ragged tensor is its components."""
-    ends = {}
+    endpoints = {}
     for key in sorted(infos, key=_natural_order):
         info = infos[key]
         if info.HasField("coo_sparse"):
             for part in ("indices", "values", "dense_shape"):
                 tensor = getattr(info.coo_sparse, f"{part}_tensor_name")
-                ends[f"{key}_{part}"] = _End(tensor_name(tensor), None)
+                endpoints[f"{key}_{part}"] = _Endpoint(tensor_name(tensor), None)
         elif info.HasField("composite_tensor"):
             for index, component in enumerate(info.composite_tensor.components):
-                ends[f"{key}_{index}"] = _end(component)
+                endpoints[f"{key}_{index}"] = _endpoint(component)
         else:
-            ends[key] = _end(info)
-    return ends
+            endpoints[key] = _endpoint(info)
+    return endpoints
 
 
-def _end(info: Message) -> _End:
+def _endpoint(info: Message) -> _Endpoint:
     sizes = sizes_from(info.tensor_shape) if info.HasField("tensor_shape") else None
-    return _End(tensor_name(info.name), sizes)
+    return _Endpoint(tensor_name(info.name), sizes)
 
 
 def _natural_order(key: str) -> tuple[str, str]:
@@ -128,7 +128,7 @@ def _natural_order(key: str) -> tuple[str, str]:
 
 
 def _graph_names(
-    program: Program, inputs: dict[str, _End], outputs: dict[str, _End]
+    program: Program, inputs: dict[str, _Endpoint], outputs: dict[str, _Endpoint]
 ) -> dict[str, str]:
     """Each tensor's name in the signature's function or, in TensorFlow 1, in the graph."""
     names = {end.tensor: end.tensor for end in (*inputs.values(), *outputs.values())}

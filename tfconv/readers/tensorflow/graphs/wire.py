@@ -6,9 +6,9 @@ import re
 from typing import NamedTuple
 
 from tfconv.errors import ReadError
-from tfconv.readers.storage import Memory, Storage
+from tfconv.readers.storage import DAMAGED, Memory, Storage
 from tfconv.readers.tensorflow.graphs import protos
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED, Message
+from tfconv.readers.tensorflow.graphs.protos import Message
 
 _SMALLEST_SCANNED_FILE = 2**23
 _SMALLEST_WEIGHT = 2**14

@@ -15,7 +15,7 @@ _MOST_HANDED_ON = 4
 
 
 class Edge(NamedTuple):
-    """A value, and what must run before its user does.
+    """A value, and the control dependencies of its user.
 
     Constants, identities and calls leave no node, so their control edges pass to their users.
     """
@@ -73,7 +73,7 @@ class Site(NamedTuple):
         return edge._replace(after=self.bundled(union(edge.after, after))) if after else edge
 
     def settled(self, edge: Edge) -> Edge:
-        """Control edges say which branch or loop a value is in, so they must stay on the value."""
+        """Attach the control edges to the value, since they say which branch or loop it is in."""
         if not edge.after:
             return edge
         dtype = edge.value.dtype
@@ -96,5 +96,5 @@ def union(*groups: After) -> After:
 
 
 def awaited(edges: Iterable[Edge]) -> After:
-    """What has run by the time that these values are there."""
+    """The nodes that must have run before these values exist."""
     return union(*((*edge.after, *filter(None, [edge.value.producer])) for edge in edges))

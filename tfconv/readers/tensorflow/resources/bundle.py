@@ -13,9 +13,9 @@ from tfconv.errors import ReadError
 from tfconv.ir import Array, DType, Tensor
 from tfconv.ir.tensor import LARGE
 from tfconv.readers.folder import Folder
-from tfconv.readers.storage import File, read_file
+from tfconv.readers.storage import DAMAGED, File, read_file
 from tfconv.readers.tensorflow.graphs import protos
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED, Message
+from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.readers.tensorflow.graphs.tensors import Sizes, dtype_from, full_shape, split_strings
 from tfconv.readers.tensorflow.resources.sstable import masked, read_table
 

@@ -21,7 +21,7 @@ from tfconv.ir.tensor import strings
 from tfconv.readers.folder import Folder
 from tfconv.readers.initializers import Fold, evaluate
 from tfconv.readers.tensorflow.graphs import op_kinds
-from tfconv.readers.tensorflow.graphs.ends import declared_type
+from tfconv.readers.tensorflow.graphs.endpoints import declared_type
 from tfconv.readers.tensorflow.graphs.importer import Importer
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.resources.bundle import Bundle

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfconv.errors import ReadError
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tensorflow.graphs.wire import read_varint
 
 _LITERAL, _NEAR_COPY = 0, 1

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import google_crc32c
 
 from tfconv.errors import ReadError
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tensorflow.graphs.wire import read_varint
 from tfconv.readers.tensorflow.resources import snappy
 

@@ -7,9 +7,10 @@ from functools import cached_property
 
 from tfconv.errors import ReadError
 from tfconv.ir import DType
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tensorflow.graphs import protos
 from tfconv.readers.tensorflow.graphs.program import Program
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED, Message
+from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.readers.tensorflow.resources.bundle import Bundle
 
 _RESOURCE_METHODS = ("_create_resource", "_initialize", "_destroy_resource")

@@ -30,7 +30,7 @@ class Input(NamedTuple):
     """Whether it is left out if no output needs it."""
 
 
-class Ends(NamedTuple):
+class Endpoints(NamedTuple):
     inputs: list[Input]
     outputs: dict[str, str]
     """Each output's tensor, by the output's name."""
@@ -42,12 +42,12 @@ class Ends(NamedTuple):
     """What a signature's function calls each of the signature's tensors."""
 
 
-def named_ends(program: Program, options: Options) -> Ends:
-    """The ends of a graph that has no signature."""
+def named_endpoints(program: Program, options: Options) -> Endpoints:
+    """The endpoints of a graph that has no signature."""
     inputs = [Input(tensor_name(n), tensor_name(n), shape) for n, shape in options.inputs or ()]
     outputs = [tensor_name(name) for name in options.outputs or infer_outputs(program)]
     is_guessed = not options.outputs and trains(program)
-    return Ends(inputs, {name: name for name in outputs}, bool(inputs), is_guessed)
+    return Endpoints(inputs, {name: name for name in outputs}, bool(inputs), is_guessed)
 
 
 def declared_type(program: Program, tensor: str) -> tuple[DType, Sizes | None]:

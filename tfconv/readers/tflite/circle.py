@@ -1,4 +1,4 @@
-"""A Circle file as the TFLite file that means the same, so that LiteRT can verify it."""
+"""Rewrites a Circle file as an equivalent TFLite file, so that LiteRT can verify it."""
 
 from __future__ import annotations
 

@@ -1,0 +1,33 @@
+"""A source that has been read, with all that the later stages need to know."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tfconv.config import Boundary, Options
+from tfconv.pipeline.boundary import plan_boundary
+from tfconv.pipeline.cuts import infer_shapes_at_cuts
+from tfconv.pipeline.loading import load
+from tfconv.readers import Location, SourceModel
+from tfconv.rewriters import rewrite_source
+
+
+@dataclass(frozen=True)
+class Job:
+    """A source is read once, and may be built for many opsets and targets."""
+
+    source: SourceModel
+    boundary: Boundary
+    options: Options
+
+
+def read_source(location: Location, options: Options) -> SourceModel:
+    """Read the source and rewrite it to pure dataflow, ready for the handlers."""
+    source = load(location, options)
+    infer_shapes_at_cuts(source, options)
+    rewrite_source(source, options)
+    return source
+
+
+def plan_job(source: SourceModel, options: Options) -> Job:
+    return Job(source, plan_boundary(source, options), options)
