@@ -30,7 +30,7 @@ class _Survey:
         self.location = location
         self.options = options
         self.model = read_source(location, options)
-        self.job = plan_job(self.model, options)
+        self.job = plan_job(location, self.model, options)
         self.is_tflite = location.format.runner is Runner.LITERT
         if self.is_tflite and location.path:
             self.ops = count_operators(location.path)

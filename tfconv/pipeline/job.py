@@ -16,6 +16,8 @@ from tfconv.rewriters import rewrite_source
 class Job:
     """A source is read once, and may be built for many opsets and targets."""
 
+    location: Location
+    """What the user gave, which `source.original` may have been made from."""
     source: SourceModel
     boundary: Boundary
     options: Options
@@ -29,5 +31,5 @@ def read_source(location: Location, options: Options) -> SourceModel:
     return source
 
 
-def plan_job(source: SourceModel, options: Options) -> Job:
-    return Job(source, plan_boundary(source, options), options)
+def plan_job(location: Location, source: SourceModel, options: Options) -> Job:
+    return Job(location, source, plan_boundary(source, options), options)

@@ -12,7 +12,7 @@ from tfconv.config import Boundary, Options
 from tfconv.config.keywords import takes_fields_of
 from tfconv.errors import MismatchError
 from tfconv.pipeline.build import build
-from tfconv.pipeline.job import Job, plan_job, read_source
+from tfconv.pipeline.job import plan_job, read_source
 from tfconv.pipeline.opsets import build_or_advise, first_target
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
@@ -40,15 +40,15 @@ def convert_graph(options: Options) -> Conversion:
             draft = stack.enter_context(Scratch()) / "model.onnx"
             verifier = stack.enter_context(_start_verifier(location, options))
         options.progress("reading")
-        job = plan_job(read_source(location, options), options)
+        job = plan_job(location, read_source(location, options), options)
         options.progress("converting")
         built = build_or_advise(job, target)
         if verifier is None:
             return Conversion(job, built, Verification("not verified", "verification is off"))
 
         def rebuild(variant: SourceModel, path: Path) -> None:
-            rebuilt = build(Job(variant, Boundary(), options), target.at(built.model.opset))
-            writer.save(rebuilt.model, path)
+            inner = replace(job, source=variant, boundary=Boundary())
+            writer.save(build(inner, target.at(built.model.opset)).model, path)
 
         options.progress("verifying")
         writer.save(built.model, draft)
@@ -65,7 +65,7 @@ def verify_file(options: Options, path: Path) -> Verification:
     location, declared = readers.locate(options.source), foreign.declared_inputs(path)
     with _start_verifier(location, options) as verifier:
         options.progress("reading")
-        job = plan_job(_read_with_state_of(location, options, len(declared)), options)
+        job = plan_job(location, _read_with_state_of(location, options, len(declared)), options)
         remarks = foreign.fix_sizes(job.source, declared, job.boundary)
         options.progress("verifying")
         verification = verifier.check(job.source, path, job.boundary, None)

@@ -6,8 +6,9 @@ from typing import Any
 
 from tfconv.errors import ReadError
 from tfconv.readers.names import split_tensor_name
+from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tensorflow.graphs import protos
-from tfconv.readers.tensorflow.graphs.protos import DAMAGED, Message
+from tfconv.readers.tensorflow.graphs.protos import Message
 
 _STRING = 7
 
