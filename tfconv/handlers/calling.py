@@ -26,6 +26,7 @@ class Handler:
 
     function: Callable[..., Any]
     needs: str = ""
+    strategy: Any = None
     limits: str = ""
     linear: bool = False
     is_users: bool = False
@@ -33,7 +34,7 @@ class Handler:
     def __call__(
         self, b: Builder, node: Node, inputs: Sequence[Operand | None], call: Call
     ) -> list[Operand]:
-        offered = {**node.attrs, "node": node, "call": call}
+        offered = {**node.attrs, "node": node, "call": call, "strategy": self.strategy}
         keywords = {}
         for name, is_required in self._keywords.items():
             if name in offered:

@@ -13,6 +13,7 @@ from tfconv.ir.dialects import DIALECTS, TF, dialect_of, unqualified
 
 # A decorator or a call at the top level of a module, with its continuation lines.
 _REGISTRATION = re.compile(r"\n@?\w+\((.*(?:\n .*)*)")
+_KEYWORD_TEXT = re.compile(r'\b[a-z]+="[^"]*"')
 _IMPORTING = threading.Lock()  # Another thread must not see half of a module's handlers.
 
 
@@ -48,7 +49,7 @@ def _mentions(dialect: str) -> dict[str, set[str]]:
         group = path.parent.name
         if group != "common" and dialect == (group if group in DIALECTS else TF):
             calls = " ".join(_REGISTRATION.findall(path.read_text(encoding="utf-8")))
-            words = re.findall(r"\w+", _normalized(calls))
+            words = re.findall(r"\w+", _normalized(_KEYWORD_TEXT.sub("", calls)))
             mentions[f"{__package__}.{group}.{path.stem}"] = set(words)
     return mentions
 

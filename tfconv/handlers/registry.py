@@ -17,7 +17,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.calling import Handler
@@ -44,20 +44,35 @@ REFUSED: dict[str, str] = {}
 """Ops that are not in the table because ONNX cannot express them, and why."""
 
 
+class Strategy(NamedTuple):
+    """One row's way to do a step that several ops share. `since` and `needs` are as a handler's."""
+
+    step: Any
+    since: int | None = None
+    needs: str = ""
+
+
 def handler(
-    *ops: str, since: int | None = None, needs: str = "", limits: str = "", linear: bool = False
+    *ops: str,
+    since: int | None = None,
+    needs: str = "",
+    strategies: Sequence[Strategy] = (),
+    limits: str = "",
+    linear: bool = False,
 ) -> Callable[[_F], _F]:
     """Register a handler for `ops`. All of an op's handlers stand in one module.
 
-    `since` names a later row of the table, and `needs` the ONNX op that its strategy rests on:
-    a target without that op gets the row before. `limits` is a phrase for the coverage report.
-    `linear` says that a complex input's parts can go through the handler one at a time.
+    `since` names a later row of the table, and `needs` the ONNX op that it relies on: a target
+    without that op gets the row before. Where an op's rows differ in one step only, `strategies`
+    registers the function for each, with that step as its `strategy` argument. `limits` is a
+    phrase for the coverage report. `linear` says that a complex input's parts can go one by one.
     """
 
     def register(function: _F) -> _F:
         for op in ops:
-            assert since not in HANDLERS.get(op, ()), f"{op} has a handler already"
-            HANDLERS.setdefault(op, {})[since] = Handler(function, needs, limits, linear)
+            for step, row, needed in strategies or [Strategy(None, since, needs)]:
+                assert row not in HANDLERS.get(op, ()), f"{op} has a handler already"
+                HANDLERS.setdefault(op, {})[row] = Handler(function, needed, step, limits, linear)
         return function
 
     return register
@@ -108,6 +123,13 @@ def select(op: str, target: Capabilities) -> Handler | None:
         if row <= target.opset and (not later.needs or target.has(later.needs)):
             return later
     return HANDLERS[op][None]
+
+
+def handler_of(b: Builder, op: str) -> Handler:
+    """For a handler that builds on another op's, and so follows that op's rows."""
+    chosen = select(op, b.target)
+    assert chosen is not None, f"{op} has no handler"
+    return chosen
 
 
 @cache

@@ -36,3 +36,9 @@ def cubic_kernel(b: Builder, distance: Value, near: Sequence[float], far: Sequen
 
 def keys_cubic(b: Builder, distance: Value, a: float = -0.5) -> Value:
     return cubic_kernel(b, distance, [1, 0, -a - 3, a + 2], [-4 * a, 8 * a, -5 * a, a])
+
+
+def round_half_away(b: Builder, x: Value) -> Value:
+    """C's `roundf`. Adding a half would carry the float just below 0.5 up to 1."""
+    size = b.Abs(x)
+    return b.Mul(b.Sign(x), b.Sub(b.Floor(b.Add(size, size)), b.Floor(size)))

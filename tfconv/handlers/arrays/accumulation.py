@@ -10,14 +10,22 @@ from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 from tfconv.handlers.common.positions import argsort, as_column, length, positions, true_positions
+from tfconv.handlers.registry import Strategy, handler_of
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import Size, cast, dims, full, rank_of, slice_axis, vector
 
 Reduction: TypeAlias = Literal["Add", "Mul", "Max", "Min"]
 Combine: TypeAlias = Callable[[Builder, Value, Value], Value]
+Accumulate: TypeAlias = Callable[..., Value]
+"""A function with the signature of `accumulate`."""
 
-_SCATTERS_SINCE = {"Add": 16, "Mul": 16, "Max": 18, "Min": 18}
+_SEGMENT_OPS = {
+    "Add": "UnsortedSegmentSum",
+    "Mul": "UnsortedSegmentProd",
+    "Max": "UnsortedSegmentMax",
+    "Min": "UnsortedSegmentMin",
+}
 _COMBINED_AS = {
     DType.BOOL: DType.INT32,
     DType.FLOAT16: DType.FLOAT32,
@@ -46,21 +54,60 @@ def accumulate(
     base: Value,
     rows: Value,
     updates: Value,
-    *,
     is_sorted: bool = False,
 ) -> Value:
-    """`base`, with each `updates[i]` combined into its row `rows[i]`. A NaN always shows."""
+    """`base`, with each `updates[i]` combined into its row `rows[i]`. A NaN always shows.
+
+    It uses the strategy that the table selects for the segment op with that reduction.
+    """
+    strategy: Accumulate = handler_of(b, _SEGMENT_OPS[reduction]).strategy
+    return strategy(b, reduction, base, rows, updates, is_sorted)
+
+
+def by_sorting(
+    b: Builder,
+    reduction: Reduction,
+    base: Value,
+    rows: Value,
+    updates: Value,
+    is_sorted: bool = False,
+) -> Value:
+    """Sort the updates by row and combine each run in a Loop."""
     dtype = base.dtype
     base, updates = (cast(b, x, _COMBINED_AS.get(dtype, dtype)) for x in (base, updates))
-    op = "StringConcat" if dtype is DType.STRING else reduction
-    if b.target.opset >= _SCATTERS_SINCE.get(op, math.inf) and b.target.has("ScatterElements"):
-        return cast(b, _scatter_reducing(b, reduction, base, rows, updates), dtype)
 
     def combine(b: Builder, x: Value, y: Value) -> Value:
-        return b.apply(op, x, y)
+        return b.apply("StringConcat" if dtype is DType.STRING else reduction, x, y)
 
     rows, totals = reduce_by_row(b, combine, rows, updates, is_sorted=is_sorted)
     return cast(b, place(b, base, rows, combine(b, b.Gather(base, rows), totals)), dtype)
+
+
+def by_scatter(
+    b: Builder,
+    reduction: Reduction,
+    base: Value,
+    rows: Value,
+    updates: Value,
+    is_sorted: bool = False,
+) -> Value:
+    """One ScatterElements, which adds and multiplies from opset 16 and compares from 18."""
+    dtype = base.dtype
+    if dtype is DType.STRING:
+        return by_sorting(b, reduction, base, rows, updates, is_sorted)
+    base, updates = (cast(b, x, _COMBINED_AS.get(dtype, dtype)) for x in (base, updates))
+    if updates.rank != 1:
+        rows = b.Expand(as_column(b, rows, rank_of(updates)), b.Shape(updates))
+    result = b.ScatterElements(base, rows, updates, reduction=reduction.lower())
+    if reduction in ("Max", "Min") and dtype.is_float:
+        # onnxruntime's max and min forget a NaN that a number follows.
+        base_nans, new_nans = (b.Where(b.IsNaN(x), x, 0) for x in (base, updates))
+        result = b.Add(result, b.ScatterElements(base_nans, rows, new_nans, reduction="add"))
+    return cast(b, result, dtype)
+
+
+SUMS_AND_PRODUCTS = Strategy(by_sorting), Strategy(by_scatter, since=16, needs="ScatterElements")
+EXTREMES = Strategy(by_sorting), Strategy(by_scatter, since=18, needs="ScatterElements")
 
 
 def count_by_row(b: Builder, rows: Value, count: Size, *, is_sorted: bool = False) -> Value:
@@ -71,9 +118,7 @@ def count_by_row(b: Builder, rows: Value, count: Size, *, is_sorted: bool = Fals
 
 def place(b: Builder, base: Value, rows: Value, updates: Value) -> Value:
     """`base` with some rows replaced. No row may be given two different updates."""
-    if b.target.has("ScatterND"):
-        return b.ScatterND(base, as_column(b, rows), updates)
-    return b.ScatterElements(base, _row_of_each_element(b, rows, updates), updates)
+    return b.ScatterND(base, as_column(b, rows), updates)
 
 
 def overwrite(b: Builder, base: Value, rows: Value, updates: Value) -> Value:
@@ -116,21 +161,3 @@ def reduce_by_row(
 
 def _any(b: Builder, mask: Value) -> Value:
     return b.Greater(b.Size(b.NonZero(mask)), 0)
-
-
-def _scatter_reducing(
-    b: Builder, reduction: Reduction, base: Value, rows: Value, updates: Value
-) -> Value:
-    indices = _row_of_each_element(b, rows, updates)
-    result = b.ScatterElements(base, indices, updates, reduction=reduction.lower())
-    if reduction in ("Add", "Mul") or not base.dtype.is_float:
-        return result
-    # onnxruntime's max and min forget a NaN that a number follows.
-    base_nans, new_nans = (b.Where(b.IsNaN(x), x, 0) for x in (base, updates))
-    return b.Add(result, b.ScatterElements(base_nans, indices, new_nans, reduction="add"))
-
-
-def _row_of_each_element(b: Builder, rows: Value, updates: Value) -> Value:
-    if updates.rank == 1:
-        return rows
-    return b.Expand(as_column(b, rows, rank_of(updates)), b.Shape(updates))

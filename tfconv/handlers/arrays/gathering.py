@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from tfconv.handlers.common.axes import along_axis
-from tfconv.handlers.common.indices import clamped, is_loop_counter, within_bounds
+from tfconv.handlers.common.indices import (
+    as_indices,
+    clamped,
+    is_loop_counter,
+    one_hot_mask,
+    within_bounds,
+)
 from tfconv.handlers.common.positions import ravel
 from tfconv.handlers.registry import handler
-from tfconv.ir import Builder, DType, Value
+from tfconv.ir import Builder, Value
 from tfconv.ir.idioms import (
     axis_of,
     cast,
     dim,
     dims,
     int64,
-    iota,
     move_axis,
     product,
     rank_of,
@@ -47,12 +52,12 @@ def gather(
     if batch_dims < 0:
         batch_dims += rank_of(indices)
     if xla_compiled and not is_loop_counter(indices):
-        indices = clamped(b, _as_indices(b, indices), dim(b, x, along or batch_dims))
+        indices = clamped(b, as_indices(b, indices), dim(b, x, along or batch_dims))
     if batch_dims == 0:
-        return b.Gather(x, _as_indices(b, indices), axis=along)
+        return b.Gather(x, as_indices(b, indices), axis=along)
     along, picked = axis_of(x, along) or batch_dims, rank_of(indices) - batch_dims
     if picked == 1 and batch_dims == along == rank_of(x) - 1:
-        return b.GatherElements(x, _as_indices(b, indices), axis=along)
+        return b.GatherElements(x, as_indices(b, indices), axis=along)
     cells = b.Unsqueeze(int64(b, indices), [-1])
     y = b.GatherND(move_axis(b, x, along, batch_dims), cells, batch_dims=batch_dims)
     # The axes that came before `along` now follow the picked ones.
@@ -79,7 +84,7 @@ def gather_nd(
     if xla_compiled:
         indices = clamped(b, int64(b, indices), dims(b, x, 0, depth))
     if depth == 1:
-        return b.Gather(x, b.Squeeze(_as_indices(b, indices), [-1]), axis=0)
+        return b.Gather(x, b.Squeeze(as_indices(b, indices), [-1]), axis=0)
     return b.GatherND(x, int64(b, indices))
 
 
@@ -99,15 +104,3 @@ def one_hot(b: Builder, indices: Value, depth: Value, on: Value, off: Value, *, 
     if on.scalar == 1 and off.scalar == 0:
         return cast(b, is_hot, on.dtype)
     return b.Where(is_hot, on, off)
-
-
-def one_hot_mask(b: Builder, indices: Value, depth: Value, axis: int = -1) -> Value:
-    indices = _as_indices(b, indices)
-    classes = cast(b, iota(b, depth), indices.dtype)
-    if axis != -1 and (later := rank_of(indices) - axis):
-        classes = b.Unsqueeze(classes, list(range(1, 1 + later)))
-    return b.Equal(b.Unsqueeze(indices, [axis]), classes)
-
-
-def _as_indices(b: Builder, indices: Value) -> Value:
-    return indices if indices.dtype is DType.INT32 else int64(b, indices)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tfconv.handlers.arrays.gathering import one_hot_mask
 from tfconv.handlers.common.axes import along_axis
+from tfconv.handlers.common.indices import one_hot_mask
 from tfconv.handlers.elementwise.logic import is_finite
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value

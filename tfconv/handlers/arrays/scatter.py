@@ -6,7 +6,17 @@ from collections.abc import Callable
 from functools import partial
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.arrays.accumulation import Reduction, accumulate, neutral, overwrite, rows_like
+from tfconv.handlers.arrays.accumulation import (
+    EXTREMES,
+    SUMS_AND_PRODUCTS,
+    Accumulate,
+    Reduction,
+    accumulate,
+    neutral,
+    overwrite,
+    rows_like,
+)
+from tfconv.handlers.common.axes import merged
 from tfconv.handlers.common.indices import within_bounds
 from tfconv.handlers.common.positions import (
     columns,
@@ -22,10 +32,8 @@ from tfconv.ir import Builder, Node, Value
 from tfconv.ir.idioms import (
     cast,
     dim,
-    dims,
     flatten,
     int64,
-    product,
     rank_of,
     reshape,
     stack,
@@ -35,13 +43,6 @@ from tfconv.ir.idioms import (
 
 Write = Callable[[Value, Value, Value], Value]
 """Takes a tensor, a vector of its rows, and an update for each."""
-
-
-def merged(b: Builder, x: Value, count: int) -> Value:
-    """With its first `count` axes as one."""
-    if count == 1:
-        return x
-    return reshape(b, x, product(b, [dim(b, x, axis) for axis in range(count)]), dims(b, x, count))
 
 
 def scatter(
@@ -66,9 +67,12 @@ def _skips_bad_indices(node: Node) -> bool:
     return node.attrs.get("bad_indices_policy") == "IGNORE" or "xla_compiled" in node.attrs
 
 
-@handler("ScatterNd", linear=True)
-def scatter_nd(b: Builder, indices: Value, updates: Value, shape: Value, *, node: Node) -> Value:
-    return tensor_scatter_add(b, zeros(b, shape, updates.dtype), indices, updates, node=node)
+@handler("ScatterNd", strategies=SUMS_AND_PRODUCTS, linear=True)
+def scatter_nd(
+    b: Builder, indices: Value, updates: Value, shape: Value, *, node: Node, strategy: Accumulate
+) -> Value:
+    blank = zeros(b, shape, updates.dtype)
+    return tensor_scatter_add(b, blank, indices, updates, node=node, strategy=strategy)
 
 
 @handler("TensorScatterUpdate", linear=True)
@@ -79,30 +83,30 @@ def tensor_scatter_update(
     return scatter(b, write, x, indices, updates, skip_bad=_skips_bad_indices(node))
 
 
-@handler("ScatterNdNonAliasingAdd", "TensorScatterAdd", linear=True)
+@handler("ScatterNdNonAliasingAdd", "TensorScatterAdd", strategies=SUMS_AND_PRODUCTS, linear=True)
 def tensor_scatter_add(
-    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node
+    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node, strategy: Accumulate
 ) -> Value:
-    write = partial(accumulate, b, "Add")
+    write = partial(strategy, b, "Add")
     return scatter(b, write, x, indices, updates, skip_bad=_skips_bad_indices(node))
 
 
-@handler("TensorScatterSub", linear=True)
+@handler("TensorScatterSub", strategies=SUMS_AND_PRODUCTS, linear=True)
 def tensor_scatter_sub(
-    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node
+    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node, strategy: Accumulate
 ) -> Value:
-    return tensor_scatter_add(b, x, indices, b.Sub(0, updates), node=node)
+    return tensor_scatter_add(b, x, indices, b.Sub(0, updates), node=node, strategy=strategy)
 
 
-@handler("TensorScatterMax", "TensorScatterMin")
+@handler("TensorScatterMax", "TensorScatterMin", strategies=EXTREMES)
 def tensor_scatter_extreme(
-    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node
+    b: Builder, x: Value, indices: Value, updates: Value, *, node: Node, strategy: Accumulate
 ) -> Value:
     """An update that is NaN changes nothing."""
     reduction: Reduction = "Max" if node.op.endswith("Max") else "Min"
     if x.dtype.is_float:
         updates = b.Where(b.IsNaN(updates), neutral(reduction, x.dtype), updates)
-    write = partial(accumulate, b, reduction)
+    write = partial(strategy, b, reduction)
     return scatter(b, write, x, indices, updates, skip_bad=_skips_bad_indices(node))
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from tfconv.handlers.arrays.accumulation import (
+    EXTREMES,
+    SUMS_AND_PRODUCTS,
+    Accumulate,
     Reduction,
     accumulate,
     count_by_row,
     neutral,
     rows_like,
 )
-from tfconv.handlers.arrays.scatter import merged
+from tfconv.handlers.common.axes import merged
 from tfconv.handlers.common.positions import as_column, last
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Node, Value
@@ -34,22 +37,32 @@ def sparse_segment(
     return _reduce_sorted(b, kind, b.Gather(x, indices), ids, count)
 
 
-@handler("UnsortedSegmentSum", linear=True)
-@handler("UnsortedSegmentProd", "UnsortedSegmentMax", "UnsortedSegmentMin")
-def unsorted_segment(b: Builder, x: Value, ids: Value, count: Value, *, node: Node) -> Value:
+@handler("UnsortedSegmentSum", strategies=SUMS_AND_PRODUCTS, linear=True)
+@handler("UnsortedSegmentProd", strategies=SUMS_AND_PRODUCTS)
+@handler("UnsortedSegmentMax", "UnsortedSegmentMin", strategies=EXTREMES)
+def unsorted_segment(
+    b: Builder, x: Value, ids: Value, count: Value, *, node: Node, strategy: Accumulate
+) -> Value:
     """A maximum starts from the lowest finite number, and a row with a negative id is dropped."""
     reduction = _REDUCTIONS[node.op.removeprefix("UnsortedSegment")]
     start = min(max(neutral(reduction, x.dtype), x.dtype.lowest), x.dtype.highest)
-    return reduce_unsorted(b, reduction, merged(b, x, rank_of(ids)), flatten(b, ids), count, start)
+    rows = merged(b, x, rank_of(ids))
+    return reduce_unsorted(b, reduction, rows, flatten(b, ids), count, start, strategy)
 
 
 def reduce_unsorted(
-    b: Builder, reduction: Reduction, x: Value, ids: Value, count: Value, start: float
+    b: Builder,
+    reduction: Reduction,
+    x: Value,
+    ids: Value,
+    count: Value,
+    start: float,
+    strategy: Accumulate = accumulate,
 ) -> Value:
     """`count` segments. Rows whose id is out of range go to a spare one, which is cut off."""
     ids, count = int64(b, ids), reshape(b, int64(b, count), [])
     rows = b.Where(b.And(b.Greater(ids, -1), b.Less(ids, count)), ids, count)
-    totals = accumulate(b, reduction, rows_like(b, x, b.Add(count, 1), start), rows, x)
+    totals = strategy(b, reduction, rows_like(b, x, b.Add(count, 1), start), rows, x)
     return slice_axis(b, totals, 0, 0, -1)
 
 

@@ -11,6 +11,7 @@ from tfconv.handlers.common.positions import (
     distinct,
     elements,
     length,
+    located,
     packed_left,
     positions,
     ravel,
@@ -18,7 +19,6 @@ from tfconv.handlers.common.positions import (
     unravel,
 )
 from tfconv.handlers.registry import handler
-from tfconv.handlers.sparse.layout import located
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (
     axis_of,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tfconv.ir import Builder, Value
 from tfconv.ir.control import branch
-from tfconv.ir.idioms import int64, rank_of, require_int, reshape
+from tfconv.ir.idioms import dim, dims, int64, move_axis, product, rank_of, require_int, reshape
 
 
 def along_axis(
@@ -25,3 +25,15 @@ def along_axis(
         return branch(outer, is_last, lambda b: build(b, last), lambda b: up_to(b, last - 1))
 
     return list(up_to(b, rank - 1))
+
+
+def merged(b: Builder, x: Value, count: int) -> Value:
+    """With its first `count` axes as one."""
+    if count == 1:
+        return x
+    return reshape(b, x, product(b, [dim(b, x, axis) for axis in range(count)]), dims(b, x, count))
+
+
+def transposed(b: Builder, x: Value, when: bool = True) -> Value:
+    """Each matrix in `x` transposed."""
+    return move_axis(b, x, -1, -2) if when else x

@@ -1,11 +1,14 @@
-"""Indices that may be out of range. TensorFlow's own kernels stop on them, and XLA does not."""
+"""Index tensors: their type, one-hot masks, and indices that are out of range.
+
+TensorFlow's own kernels stop on an index that is out of range, and XLA does not.
+"""
 
 from __future__ import annotations
 
 from functools import reduce
 
-from tfconv.ir import Builder, Value
-from tfconv.ir.idioms import cast
+from tfconv.ir import Builder, DType, Value
+from tfconv.ir.idioms import cast, int64, iota, rank_of
 
 
 def clamped(b: Builder, indices: Value, size: Value, *, from_the_end: bool = False) -> Value:
@@ -32,3 +35,15 @@ def within_bounds(b: Builder, coordinates: list[Value], sizes: list[Value]) -> V
     """Where every coordinate is from 0 to its size less one."""
     pairs = zip(coordinates, sizes, strict=True)
     return reduce(b.And, [b.And(b.Greater(at, -1), b.Less(at, size)) for at, size in pairs])
+
+
+def as_indices(b: Builder, indices: Value) -> Value:
+    return indices if indices.dtype is DType.INT32 else int64(b, indices)
+
+
+def one_hot_mask(b: Builder, indices: Value, depth: Value, axis: int = -1) -> Value:
+    indices = as_indices(b, indices)
+    classes = cast(b, iota(b, depth), indices.dtype)
+    if axis != -1 and (later := rank_of(indices) - axis):
+        classes = b.Unsqueeze(classes, list(range(1, 1 + later)))
+    return b.Equal(b.Unsqueeze(indices, [axis]), classes)

@@ -162,3 +162,11 @@ def rows_and_places(b: Builder, splits: Value, total: Size | None = None) -> tup
 def repeated(b: Builder, x: Value, count: Size) -> Value:
     """A scalar as a vector of `count` elements. A vector of that length stays as it is."""
     return b.Expand(flatten(b, x), vector(b, count))
+
+
+def located(b: Builder, indices: Value, shape: Value) -> tuple[list[Value], list[Value]]:
+    """The entries' coordinates and the dense sizes, one of each for each axis."""
+    if shape.static_shape is None and indices.shape and isinstance(indices.shape[-1], int):
+        shape = reshape(b, shape, indices.shape[-1])
+    sizes = elements(b, shape, "the dense shape")
+    return columns(b, indices, len(sizes)), sizes

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 
-from tfconv.handlers.arrays.gathering import one_hot_mask
-from tfconv.handlers.common.indices import within_bounds
+from tfconv.handlers.common.indices import one_hot_mask, within_bounds
 from tfconv.handlers.registry import handler, same_as_onnx
 from tfconv.ir import Builder, Value
 from tfconv.ir.idioms import cast, dim, int64, rank_of

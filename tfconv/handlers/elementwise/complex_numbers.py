@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfconv.handlers.arrays import shapes
-from tfconv.handlers.common.operands import Complex
-from tfconv.handlers.elementwise import arithmetic, transcendental
-from tfconv.handlers.elementwise.complex_algebra import (
+from tfconv.handlers.common.complex_algebra import (
     bilinear,
     conjugate,
     each_part,
     from_real,
     squared_magnitude,
 )
-from tfconv.handlers.registry import complex_handler, handler
+from tfconv.handlers.common.operands import Complex
+from tfconv.handlers.elementwise import arithmetic, transcendental
+from tfconv.handlers.registry import complex_handler, handler, handler_of
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.idioms import cast
+from tfconv.ir.idioms import cast, full
 
 _PART_DTYPES = {DType.COMPLEX64: DType.FLOAT32, DType.COMPLEX128: DType.FLOAT64}
 
@@ -43,9 +42,10 @@ def conj(b: Builder, z: Complex) -> Complex:
 
 @handler("ConjugateTranspose", limits="a constant permutation")
 def conjugate_transpose(b: Builder, x: Value | Complex, perm: Value) -> Value | Complex:
+    transpose = handler_of(b, "Transpose").function
     if isinstance(x, Value):
-        return shapes.transpose(b, x, perm)
-    return each_part(lambda part: shapes.transpose(b, part, perm), conjugate(b, x))
+        return transpose(b, x, perm)
+    return each_part(lambda part: transpose(b, part, perm), conjugate(b, x))
 
 
 @handler("ComplexAbs")
@@ -74,7 +74,7 @@ def cast_complex(b: Builder, x: Value | Complex, *, DstT: DType) -> Value | Comp
 
 @complex_handler("OnesLike")
 def ones_like(b: Builder, z: Complex) -> Complex:
-    return from_real(b, shapes.ones_like(b, z.real))
+    return from_real(b, full(b, b.Shape(z.real), 1, z.real.dtype))
 
 
 @complex_handler("Mul")

@@ -6,9 +6,8 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.joining import mirror_pad
 from tfconv.handlers.images.convolution import convolution, geometry
 from tfconv.handlers.images.normalization import normalized
-from tfconv.handlers.images.resizing import resize_bilinear
 from tfconv.handlers.images.windows import Layout
-from tfconv.handlers.registry import handler
+from tfconv.handlers.registry import handler, handler_of
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.idioms import cast, dim, reshape
 
@@ -67,5 +66,6 @@ def resize_pad_and_convolve(
     mode: str,
     node: Node,
 ) -> Value:
-    resized = cast(b, resize_bilinear(b, x, size, align_corners=resize_align_corners), x.dtype)
+    resize = handler_of(b, "ResizeBilinear").function
+    resized = cast(b, resize(b, x, size, align_corners=resize_align_corners), x.dtype)
     return pad_and_convolve(b, resized, paddings, filters, mode=mode, node=node)

@@ -39,12 +39,6 @@ def clamped(b: Builder, position: Value, last: Value) -> Value:
     return b.Max(b.Min(position, last), 0)
 
 
-def round_half_away(b: Builder, x: Value) -> Value:
-    """C's `roundf`. Adding a half would carry the float just below 0.5 up to 1."""
-    size = b.Abs(x)
-    return b.Mul(b.Sign(x), b.Sub(b.Floor(b.Add(size, size)), b.Floor(size)))
-
-
 def lerp(b: Builder, start: Value, end: Value, fraction: Value) -> Value:
     return b.Add(start, b.Mul(b.Sub(end, start), fraction))
 

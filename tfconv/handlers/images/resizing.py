@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,19 +17,18 @@ from tfconv.handlers.images.resampling import (
     last_pixel,
     lerp,
     renormalized,
-    round_half_away,
     weighted_sum,
 )
 from tfconv.handlers.images.windows import Layout
 from tfconv.handlers.registry import handler
 from tfconv.ir import Array, Builder, DType, Value
-from tfconv.ir.formulas import keys_cubic
+from tfconv.ir.formulas import keys_cubic, round_half_away
 from tfconv.ir.idioms import dim, dims, int64, vector
 from tfconv.ir.symbolic import listed
 
 _NHWC = Layout("NHWC", 4)
-_RESIZE_MODES_OPSET = 11
 _CUBIC_TABLE_STEPS = 1024
+_CUBIC_COEFFICIENTS = {True: -0.5, False: -0.75}  # By half_pixel_centers.
 
 
 @dataclass(frozen=True)
@@ -103,13 +103,11 @@ class _Grid:
 
 
 @handler("ResizeBilinear")
-def resize_bilinear(
+def bilinear_by_gathers(
     b: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool = False
 ) -> Value:
     x = as_image(b, x)
     grid = _Grid(b, x, size, align_corners, half_pixel_centers)
-    if b.target.opset >= _RESIZE_MODES_OPSET:
-        return grid.resized(x, "linear")
     for axis in (2, 1):
         positions = clamped(b, grid.positions(axis), last_pixel(b, x, axis))
         below, above = b.Floor(positions), b.Ceil(positions)
@@ -119,22 +117,44 @@ def resize_bilinear(
     return x
 
 
+@handler("ResizeBilinear", since=11, needs="Resize")
+def bilinear_by_resize(
+    b: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool = False
+) -> Value:
+    x = as_image(b, x)
+    return _Grid(b, x, size, align_corners, half_pixel_centers).resized(x, "linear")
+
+
 @handler("ResizeNearestNeighbor")
-def resize_nearest(
+def nearest_by_gathers(
+    b: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool = False
+) -> Value:
+    """Enlarging by whole factors needs no gathers: every opset has an op for that."""
+    grid = _Grid(b, x, size, align_corners, half_pixel_centers)
+    if _holds_on_both_axes(_repeats_pixels, grid):
+        return grid.resized(
+            x, "nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+        )
+    return b.Gather(b.Gather(x, grid.nearest(2), axis=2), grid.nearest(1), axis=1)
+
+
+@handler("ResizeNearestNeighbor", since=11, needs="Resize")
+def nearest_by_resize(
     b: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool = False
 ) -> Value:
     """Where a sample falls between two pixels, the last bit of a float32 decides between them."""
     grid = _Grid(b, x, size, align_corners, half_pixel_centers)
-    scales = grid.scales() if x.dtype in (DType.FLOAT16, DType.FLOAT32) else None
-    if scales and all(map(_repeats_pixels, [grid] * 2, (1, 2), scales)):
-        return grid.resized(
-            x, "nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+    if _holds_on_both_axes(_repeats_pixels, grid) or not _holds_on_both_axes(_picks_alike, grid):
+        return nearest_by_gathers(
+            b, x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers
         )
-    has_modes = b.target.opset >= _RESIZE_MODES_OPSET
-    if scales and has_modes and all(map(_picks_alike, [grid] * 2, (1, 2), scales)):
-        rounding = "floor" if grid.mode == "asymmetric" else "round_prefer_ceil"
-        return grid.resized(x, "nearest", nearest_mode=rounding)
-    return b.Gather(b.Gather(x, grid.nearest(2), axis=2), grid.nearest(1), axis=1)
+    rounding = "floor" if grid.mode == "asymmetric" else "round_prefer_ceil"
+    return grid.resized(x, "nearest", nearest_mode=rounding)
+
+
+def _holds_on_both_axes(test: Callable[[_Grid, int, float], bool], grid: _Grid) -> bool:
+    scales = grid.scales() if grid.x.dtype in (DType.FLOAT16, DType.FLOAT32) else None
+    return scales is not None and test(grid, 1, scales[0]) and test(grid, 2, scales[1])
 
 
 def _repeats_pixels(grid: _Grid, axis: int, scale: float) -> bool:
@@ -165,16 +185,13 @@ def _picks_alike(grid: _Grid, axis: int, scale: float) -> bool:
 
 
 @handler("ResizeBicubic")
-def resize_bicubic(
+def bicubic_by_gathers(
     b: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool = False
 ) -> Value:
     """TensorFlow reads its weights from a table, which rounds each position to 1/1024 pixel."""
     x = as_image(b, x)
     grid = _Grid(b, x, size, align_corners, half_pixel_centers)
-    a = -0.5 if half_pixel_centers else -0.75
-    scales = None if align_corners or b.target.opset < _RESIZE_MODES_OPSET else grid.scales()
-    if scales and all(scale in (1, 2, 4, 8, 16, 32) for scale in scales):
-        return grid.resized(x, "cubic", cubic_coeff_a=a, exclude_outside=half_pixel_centers)
+    a = _CUBIC_COEFFICIENTS[half_pixel_centers]
     neighbours = b.const([-1.0, 0.0, 1.0, 2.0])
     for axis in (1, 2):
         positions = b.Unsqueeze(grid.positions(axis), [1])
@@ -186,6 +203,22 @@ def resize_bicubic(
             weights = renormalized(b, weights, taps, last_pixel(b, x, axis))
         x = weighted_sum(b, x, axis, taps, weights)
     return x
+
+
+@handler("ResizeBicubic", since=11, needs="Resize")
+def bicubic_by_resize(
+    b: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool = False
+) -> Value:
+    """Resize gives the same pixels at those scales whose positions TensorFlow need not round."""
+    x = as_image(b, x)
+    grid = _Grid(b, x, size, align_corners, half_pixel_centers)
+    scales = None if align_corners else grid.scales()
+    if scales and all(scale in (1, 2, 4, 8, 16, 32) for scale in scales):
+        a = _CUBIC_COEFFICIENTS[half_pixel_centers]
+        return grid.resized(x, "cubic", cubic_coeff_a=a, exclude_outside=half_pixel_centers)
+    return bicubic_by_gathers(
+        b, x, size, align_corners=align_corners, half_pixel_centers=half_pixel_centers
+    )
 
 
 @handler("ResizeArea")

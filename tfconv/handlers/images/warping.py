@@ -12,10 +12,10 @@ from tfconv.handlers.images.resampling import (
     counting,
     last_pixel,
     lerp,
-    round_half_away,
 )
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
+from tfconv.ir.formulas import round_half_away
 from tfconv.ir.idioms import cast, dim, int64, iota, split
 
 _Reader = Callable[[Value, Value], Value]

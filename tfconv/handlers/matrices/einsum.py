@@ -5,8 +5,8 @@ That runs faster than ONNX's Einsum, needs no opset 12, and lets a weight be lai
 
 from __future__ import annotations
 
+from tfconv.handlers.common.complex_algebra import bilinear, each_part
 from tfconv.handlers.common.operands import Complex
-from tfconv.handlers.elementwise.complex_algebra import bilinear, each_part
 from tfconv.handlers.registry import complex_handler, handler
 from tfconv.ir import Builder, Value
 from tfconv.ir.contraction import Term, contract, distinct, parse

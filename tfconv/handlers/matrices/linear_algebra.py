@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.axes import transposed
 from tfconv.handlers.common.positions import as_column
-from tfconv.handlers.matrices.products import transposed
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.control import Step, loop
@@ -16,10 +16,14 @@ _REAL = "real matrices"
 
 
 @handler("MatrixDeterminant", limits=_REAL)
-def determinant(b: Builder, x: Value) -> Value:
-    if x.dtype is not DType.FLOAT64 and b.target.has("Det"):
-        return b.Det(x)
+def determinant_by_elimination(b: Builder, x: Value) -> Value:
     return cast(b, b.ReduceProd(_eliminate(b, x)[1], [-1], keepdims=0), x.dtype)
+
+
+@handler("MatrixDeterminant", since=11, needs="Det", limits=_REAL)
+def determinant_by_det(b: Builder, x: Value) -> Value:
+    """onnxruntime's Det has no float64 kernel."""
+    return determinant_by_elimination(b, x) if x.dtype is DType.FLOAT64 else b.Det(x)
 
 
 @handler("LogMatrixDeterminant", limits=_REAL)

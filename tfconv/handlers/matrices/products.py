@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
+from tfconv.handlers.common.axes import transposed
+from tfconv.handlers.common.complex_algebra import bilinear, conjugate, each_part
 from tfconv.handlers.common.operands import Complex
-from tfconv.handlers.elementwise.complex_algebra import bilinear, conjugate, each_part
 from tfconv.handlers.registry import complex_handler, handler
 from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.idioms import cast, move_axis
-
-
-def transposed(b: Builder, x: Value, when: bool = True) -> Value:
-    """Each matrix in `x` transposed."""
-    return move_axis(b, x, -1, -2) if when else x
+from tfconv.ir.idioms import cast
 
 
 @handler("MatMul")

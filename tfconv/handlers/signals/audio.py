@@ -5,19 +5,25 @@ from __future__ import annotations
 import numpy as np
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.complex_algebra import squared_magnitude
 from tfconv.handlers.common.positions import as_column, length
-from tfconv.handlers.elementwise.complex_algebra import squared_magnitude
 from tfconv.handlers.registry import handler
-from tfconv.handlers.signals.dft import dft
+from tfconv.handlers.signals.dft import DFTS, Dft
 from tfconv.ir import Array, Builder, DType, Value
 from tfconv.ir.idioms import cast, dim, iota, reshape
 
 _QUIETEST_BAND = 1e-12
 
 
-@handler("AudioSpectrogram")
+@handler("AudioSpectrogram", strategies=DFTS)
 def audio_spectrogram(
-    b: Builder, audio: Value, *, window_size: int, stride: int, magnitude_squared: bool
+    b: Builder,
+    audio: Value,
+    *,
+    window_size: int,
+    stride: int,
+    magnitude_squared: bool,
+    strategy: Dft,
 ) -> Value:
     """[samples, channels] to [channels, frames, bins], through a periodic Hann window."""
     if window_size < 2 or stride < 1:
@@ -27,7 +33,7 @@ def audio_spectrogram(
     frames = b.Gather(b.Transpose(audio, perm=[1, 0]), samples, axis=1)
     windowed = b.Mul(frames, np.hanning(window_size + 1)[:-1])
     points = 1 << (window_size - 1).bit_length()
-    power = squared_magnitude(b, dft(b, windowed, b.const(points), b.const(points // 2 + 1)))
+    power = squared_magnitude(b, strategy(b, windowed, b.const(points), b.const(points // 2 + 1)))
     return power if magnitude_squared else b.Sqrt(power)
 
 

@@ -1,4 +1,4 @@
-"""The discrete Fourier transform along a tensor's last axis, by the fastest sound means.
+"""The discrete Fourier transform along a tensor's last axis.
 
 In onnxruntime a product with a constant basis beats the DFT op below 1,024 points. That op is
 also slow and imprecise in float32 unless the length is a power of two.
@@ -7,13 +7,16 @@ also slow and imprecise in float32 unless the length is a power of two.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
+from tfconv.handlers.common.axes import transposed
+from tfconv.handlers.common.complex_algebra import bilinear, each_part, from_real
 from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.common.positions import as_column
-from tfconv.handlers.elementwise.complex_algebra import bilinear, each_part, from_real
-from tfconv.handlers.matrices.products import transposed
+from tfconv.handlers.registry import Strategy
 from tfconv.ir import Array, Builder, DType, Tensor, Value
 from tfconv.ir.idioms import (
     cast,
@@ -31,20 +34,41 @@ from tfconv.ir.idioms import (
 
 _LONG = 1024
 
+Dft: TypeAlias = Callable[[Builder, Value | Complex, Value, Value], Complex]
+"""Takes `x`, `points` and `bins`. Gives the first `bins` frequencies of `x` padded to `points`."""
 
-def dft(b: Builder, x: Value | Complex, points: Value, bins: Value) -> Complex:
-    """The first `bins` frequencies of `x`, as if it were padded with zeros to `points`."""
+
+def by_products(
+    b: Builder, x: Value | Complex, points: Value, bins: Value, inner: Dft | None = None
+) -> Complex:
+    """A long transform is split into two shorter ones, which `inner` computes."""
     n = points.scalar
-    if n is not None and n < _LONG:
-        return _by_product(b, x, points, bins)
-    rows = None if n is None else max(d for d in range(1, math.isqrt(n) + 1) if n % d == 0)
+    if n is None or n < _LONG or (rows := _factor(n)) == 1:
+        return _by_one_product(b, x, points, bins)
+    spectrum = _by_factors(b, _padded(b, x, points), rows, n // rows, inner or by_products)
+    return _first_bins(b, spectrum, x, points, bins)
+
+
+def by_dft_op(b: Builder, x: Value | Complex, points: Value, bins: Value) -> Complex:
+    """The DFT op for a long power of two, a long prime, or a length given at run time."""
+    n = points.scalar
     is_power_of_two = n is not None and n.bit_count() == 1
-    if b.target.has("DFT") and (is_power_of_two or rows in (None, 1)):
-        spectrum = _by_op(b, _padded(b, x, points), is_power_of_two)
-    elif n is not None and rows is not None and rows > 1:
-        spectrum = _by_factors(b, _padded(b, x, points), rows, n // rows)
-    else:
-        return _by_product(b, x, points, bins)
+    if n is not None and (n < _LONG or (not is_power_of_two and _factor(n) > 1)):
+        return by_products(b, x, points, bins, by_dft_op)
+    return _first_bins(b, _by_op(b, _padded(b, x, points), is_power_of_two), x, points, bins)
+
+
+DFTS = Strategy(by_products), Strategy(by_dft_op, since=17, needs="DFT")
+
+
+def _factor(n: int) -> int:
+    """The largest that does not exceed the square root."""
+    return max(d for d in range(1, math.isqrt(n) + 1) if n % d == 0)
+
+
+def _first_bins(
+    b: Builder, spectrum: Complex, x: Value | Complex, points: Value, bins: Value
+) -> Complex:
     spectrum = each_part(lambda part: slice_axis(b, part, -1, 0, bins), spectrum)
     if isinstance(x, Complex):
         return spectrum
@@ -53,7 +77,7 @@ def dft(b: Builder, x: Value | Complex, points: Value, bins: Value) -> Complex:
     return Complex(spectrum.real, b.Where(is_real, 0, spectrum.imag))
 
 
-def _by_product(b: Builder, x: Value | Complex, points: Value, bins: Value) -> Complex:
+def _by_one_product(b: Builder, x: Value | Complex, points: Value, bins: Value) -> Complex:
     samples = x.real if isinstance(x, Complex) else x
     basis = _roots_of_unity(b, dim(b, samples, -1), bins, points, samples.dtype)
     if isinstance(x, Complex):
@@ -61,7 +85,7 @@ def _by_product(b: Builder, x: Value | Complex, points: Value, bins: Value) -> C
     return each_part(lambda part: b.MatMul(x, part), basis)
 
 
-def _by_factors(b: Builder, z: Complex, rows: int, cols: int) -> Complex:
+def _by_factors(b: Builder, z: Complex, rows: int, cols: int, dft: Dft) -> Complex:
     """Cooley and Tukey's step: transform the columns of a grid, twiddle, then its rows."""
     batch, points = dims(b, z.real, 0, -1), b.const(rows * cols)
     height, width = b.const(rows), b.const(cols)

@@ -15,18 +15,19 @@ from tfconv.handlers.arrays.accumulation import (
     rows_like,
 )
 from tfconv.handlers.arrays.scatter import scatter
+from tfconv.handlers.common.axes import transposed
 from tfconv.handlers.common.positions import (
     as_column,
     columns,
     distinct,
     elements,
     length,
+    located,
     ravel,
     true_positions,
 )
-from tfconv.handlers.matrices.products import transposed
 from tfconv.handlers.registry import handler
-from tfconv.handlers.sparse.layout import located, sparse_reorder
+from tfconv.handlers.sparse.layout import sparse_reorder
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (
     cast,

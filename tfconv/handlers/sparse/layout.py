@@ -18,6 +18,7 @@ from tfconv.handlers.common.positions import (
     elements,
     inverse,
     length,
+    located,
     ravel,
     repeated,
     true_positions,
@@ -38,14 +39,6 @@ from tfconv.ir.idioms import (
     vector,
 )
 from tfconv.ir.inference.rules import checked_axis
-
-
-def located(b: Builder, indices: Value, shape: Value) -> tuple[list[Value], list[Value]]:
-    """The entries' coordinates and the dense sizes, one of each for each axis."""
-    if shape.static_shape is None and indices.shape and isinstance(indices.shape[-1], int):
-        shape = reshape(b, shape, indices.shape[-1])
-    sizes = elements(b, shape, "the dense shape")
-    return columns(b, indices, len(sizes)), sizes
 
 
 @handler("SparseToDense", linear=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import accumulate, place, reduce_by_row, rows_like
-from tfconv.handlers.arrays.scatter import merged
+from tfconv.handlers.common.axes import merged
 from tfconv.handlers.common.positions import as_column, length, positions, unravel
 from tfconv.handlers.registry import handler, refused
 from tfconv.ir import Builder, DType, Node, Value

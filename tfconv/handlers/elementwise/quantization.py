@@ -2,35 +2,84 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.images.resampling import round_half_away
-from tfconv.handlers.registry import handler
+from tfconv.handlers.registry import Strategy, handler
 from tfconv.ir import Builder, DType, Value
+from tfconv.ir.formulas import round_half_away
 from tfconv.ir.idioms import axis_of, cast, flatten, rank_of, require_int
 
 _FLOAT = DType.FLOAT32
-_PER_AXIS_OPSET = 13
+
+_Fits = Callable[[Value, Value], bool]
+"""Whether a row's QuantizeLinear and DequantizeLinear can carry a tensor at this scale."""
 
 
-@handler("FakeQuantWithMinMaxArgs")
+def _never(x: Value, scale: Value) -> bool:
+    return False
+
+
+def _per_tensor(x: Value, scale: Value) -> bool:
+    return x.dtype is _FLOAT and 0 < (scale.scalar or 0) < math.inf
+
+
+def _per_axis(x: Value, scale: Value) -> bool:
+    scales = scale.array
+    if scales is None or x.rank is None:
+        return _per_tensor(x, scale)
+    return x.dtype is _FLOAT and bool(np.all((scales > 0) & np.isfinite(scales)))
+
+
+_PER_TENSOR = Strategy(_never), Strategy(_per_tensor, since=10, needs="QuantizeLinear")
+_PER_AXIS = *_PER_TENSOR, Strategy(_per_axis, since=13, needs="QuantizeLinear")
+
+
+@handler("FakeQuantWithMinMaxArgs", strategies=_PER_TENSOR)
 def fake_quant_with_attributes(
-    b: Builder, x: Value, *, min: float, max: float, num_bits: int, narrow_range: bool
+    b: Builder,
+    x: Value,
+    *,
+    min: float,
+    max: float,
+    num_bits: int,
+    narrow_range: bool,
+    strategy: _Fits,
 ) -> Value:
     low, high = b.const(min, _FLOAT), b.const(max, _FLOAT)
-    return fake_quant(b, x, low, high, num_bits=num_bits, narrow_range=narrow_range)
+    return fake_quant(
+        b, x, low, high, num_bits=num_bits, narrow_range=narrow_range, strategy=strategy
+    )
 
 
-@handler("FakeQuantWithMinMaxVars")
+@handler("FakeQuantWithMinMaxVars", strategies=_PER_TENSOR)
 def fake_quant_with_variables(
-    b: Builder, x: Value, low: Value, high: Value, *, num_bits: int, narrow_range: bool
+    b: Builder,
+    x: Value,
+    low: Value,
+    high: Value,
+    *,
+    num_bits: int,
+    narrow_range: bool,
+    strategy: _Fits,
 ) -> Value:
     """This kernel alone divides by the step, which can tip a half the other way."""
-    return fake_quant(b, x, low, high, num_bits=num_bits, narrow_range=narrow_range, divides=True)
+    return fake_quant(
+        b,
+        x,
+        low,
+        high,
+        num_bits=num_bits,
+        narrow_range=narrow_range,
+        strategy=strategy,
+        divides=True,
+    )
 
 
-@handler("FakeQuantWithMinMaxVarsPerChannel")
+@handler("FakeQuantWithMinMaxVarsPerChannel", strategies=_PER_AXIS)
 def fake_quant(
     b: Builder,
     x: Value,
@@ -39,6 +88,7 @@ def fake_quant(
     *,
     num_bits: int,
     narrow_range: bool,
+    strategy: _Fits,
     divides: bool = False,
 ) -> Value:
     """The range is nudged until zero is one of its levels. A range from 0 to 0 gives zeros.
@@ -58,12 +108,12 @@ def fake_quant(
     shifted = b.Sub(_clipped(b, x, low, high), low)
     steps = b.Div(shifted, step) if divides else b.Mul(shifted, b.Div(last - first, width))
     levels = b.Floor(b.Add(b.Add(steps, lowest), 0.5))
-    if num_bits > 8 or not _fits_int8(b, x, scale):
+    if num_bits > 8 or not strategy(x, scale):
         return b.Mul(levels, scale)
     return _through_int8(b, b.Mul(levels, scale), scale, b.Sub(zero, 2 ** (num_bits - 1)), -1)
 
 
-@handler("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4")
+@handler("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4", strategies=_PER_AXIS)
 def quantize_and_dequantize(
     b: Builder,
     x: Value,
@@ -75,6 +125,7 @@ def quantize_and_dequantize(
     range_given: bool,
     narrow_range: bool,
     axis: int,
+    strategy: _Fits,
     round_mode: str = "HALF_TO_EVEN",
 ) -> Value:
     """Zero stays zero, and the side of the range that needs the longer steps sets them."""
@@ -93,7 +144,7 @@ def quantize_and_dequantize(
     step = b.Where(low_decides, b.Div(low, first or 1), b.Div(high, last))
     low, high = b.Mul(step, first), b.Mul(step, last)
 
-    if round_mode == "HALF_TO_EVEN" and num_bits <= 8 and _fits_int8(b, x, step):
+    if round_mode == "HALF_TO_EVEN" and num_bits <= 8 and strategy(x, step):
         inside = x if last - first == 255 else _clipped(b, x, low, high)
         zero = b.Add(b.Mul(step, 0), 0 if signed_input else -128)
         return _through_int8(b, inside, step, zero, axis)
@@ -101,7 +152,7 @@ def quantize_and_dequantize(
     return b.Mul(b.Floor(b.Add(steps, 0.5)) if round_mode == "HALF_UP" else b.Round(steps), step)
 
 
-@handler("QuantizeAndDequantizeV3", limits="a constant number of bits")
+@handler("QuantizeAndDequantizeV3", strategies=_PER_AXIS, limits="a constant number of bits")
 def quantize_and_dequantize_v3(
     b: Builder,
     x: Value,
@@ -113,6 +164,7 @@ def quantize_and_dequantize_v3(
     range_given: bool,
     narrow_range: bool,
     axis: int,
+    strategy: _Fits,
 ) -> Value:
     return quantize_and_dequantize(
         b,
@@ -124,6 +176,7 @@ def quantize_and_dequantize_v3(
         range_given=range_given,
         narrow_range=narrow_range,
         axis=axis,
+        strategy=strategy,
     )
 
 
@@ -209,15 +262,6 @@ def _along(b: Builder, bound: Value, x: Value, axis: int) -> Value:
 def _clipped(b: Builder, x: Value, low: Value, high: Value) -> Value:
     is_simple = low.rank == 0 and b.Less(low, high).scalar
     return b.Clip(x, low, high) if is_simple else b.Max(b.Min(x, high), low)
-
-
-def _fits_int8(b: Builder, x: Value, scale: Value) -> bool:
-    """Whether QuantizeLinear and DequantizeLinear can carry this scale to the target."""
-    scales = scale.array
-    if scales is None or x.dtype is not _FLOAT or not np.all((scales > 0) & np.isfinite(scales)):
-        return False
-    has_axis = b.target.opset >= _PER_AXIS_OPSET and x.rank is not None
-    return b.target.has("QuantizeLinear") and (scales.size == 1 or has_axis)
 
 
 def _through_int8(b: Builder, x: Value, scale: Value, zero: Value, axis: int) -> Value:

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.registry import handler
-from tfconv.handlers.training.philox import (
+from tfconv.handlers.random.philox import (
     WORDS_PER_BLOCK,
     Stream,
     deinterleave,
     divide_up,
     join_words,
 )
+from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import (

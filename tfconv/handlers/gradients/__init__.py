@@ -1,0 +1,1 @@
+"""Gradient ops that a model keeps for inference."""

@@ -1,0 +1,1 @@
+"""Random numbers, with and without state."""

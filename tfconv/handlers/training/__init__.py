@@ -1,1 +1,0 @@
-"""What training leaves in a model: gradients, random draws and fake quantization."""
