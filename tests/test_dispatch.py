@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfconv
-from tests.support import floats, graph, op, run_onnx
+from tests.support import fed, floats, graph, op, op_counts, run_onnx
 from tfconv.cli import main
 from tfconv.handlers.calling import Handler
 from tfconv.handlers.common.operands import Operand
@@ -93,6 +93,29 @@ def test_a_tensorflow_op_with_the_name_of_a_tflite_op_is_not_taken_for_it():
     next(node for node in definition.node if node.op == "Abs").op = "ABS"
     with pytest.raises(tfconv.UnsupportedModelError, match=r"ABS .* is not supported"):
         tfconv.convert_graph(definition, outputs=["y0:0"], verify=False)
+
+
+SCATTER = op("TensorScatterAdd", floats(3, 2), fed([[0], [2], [0]]), floats(3, 2))
+RESIZE = op("ResizeBilinear", floats(1, 3, 4, 2), [5, 7], half_pixel_centers=True)
+FAKE_QUANT = op("FakeQuantWithMinMaxVars", floats(2, 3), -1.0, 2.0)
+LATER_ROWS = [
+    (RESIZE, 11, "Resize"),
+    (SCATTER, 16, "ScatterElements"),
+    (graph("", lambda x: tf.abs(tf.signal.rfft(x)), floats(1, 1024)), 17, "DFT"),
+    (op("MatrixDeterminant", floats(3, 3)), 11, "Det"),
+    (FAKE_QUANT, 10, "QuantizeLinear"),
+]
+
+
+@pytest.mark.parametrize(("case", "opset", "onnx_op"), LATER_ROWS)
+def test_a_later_row_serves_from_its_opset_if_the_profile_has_its_op(
+    case, opset, onnx_op, tmp_path
+):
+    profile = tmp_path / "profile.yaml"
+    profile.write_text(f"version: 1\nwithout: [{onnx_op}]\n")
+    assert onnx_op in op_counts(case.check(opset))
+    assert onnx_op not in op_counts(case.check(opset - 1))
+    assert onnx_op not in op_counts(case.check(opset, target=profile))
 
 
 def in_a_fresh_process(program, *arguments):

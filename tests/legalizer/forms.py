@@ -122,6 +122,7 @@ LAYOUT = [
     one("OneHot", array([[0, -1, 7], [2, -9, 1]]), 4, [0.5, 2.0], axis=1),
     one("ReverseSequence", floats(4, 3, 2), array([4, 1, 3])),
     one("ScatterND", X, array([[1, 2], [0, -1]]), floats(2, 4)),
+    one("ScatterND", X, array([[1], [-2]]), floats(2, 3, 4)),
     one("ScatterElements", floats(2, 3), array([[2], [0]]), floats(2, 1), axis=1),
 ]
 

@@ -116,7 +116,10 @@ def select(op: str, target: Capabilities) -> Handler | None:
 
     Below the first row it is that row's handler, since the node may yet fold away.
     """
-    if not _has_handlers(op):
+    if not rows_of(op):
+        return None
+    _load(op)
+    if op not in HANDLERS:
         return None
     for row in reversed(rows_of(op)[1:]):
         later = HANDLERS[op][row]
@@ -133,10 +136,8 @@ def handler_of(b: Builder, op: str) -> Handler:
 
 
 @cache
-def _has_handlers(op: str) -> bool:
-    if rows_of(op):
-        load(op, HANDLERS)
-    return bool(rows_of(op)) and op in HANDLERS
+def _load(op: str) -> None:
+    load(op, HANDLERS)
 
 
 def dispatch(b: Builder, node: Node, inputs: Sequence[Operand | None], call: Call) -> list[Operand]:
