@@ -3,76 +3,50 @@
 from __future__ import annotations
 
 from tfconv.config import Options
-from tfconv.ir import Graph
-from tfconv.ir.rewrite import replace_all
+from tfconv.ir.rewrite import Pass
 from tfconv.readers.model import SourceModel
-from tfconv.rewriters.control_flow.branches import take_constant_branches
-from tfconv.rewriters.control_flow.lists import LIST_MAKERS, analyse_lists
-from tfconv.rewriters.control_flow.loops import analyse_loop
-from tfconv.rewriters.control_flow.row_writes import restate_row_writes
-from tfconv.rewriters.control_flow.tensor_arrays import restate_as_lists
-from tfconv.rewriters.control_flow.unused import drop_unused
-from tfconv.rewriters.control_flow.v1_branches import SWITCHES, raise_branches
-from tfconv.rewriters.control_flow.v1_loops import raise_loops
-from tfconv.rewriters.editing import BRANCHES, LOOPS, all_nodes
-from tfconv.rewriters.patterns.contractions import name_contractions
-from tfconv.rewriters.patterns.dilations import fuse_dilations
-from tfconv.rewriters.patterns.hashes import HASHES, restate_hashes
-from tfconv.rewriters.patterns.layers import fuse_patterns
-from tfconv.rewriters.patterns.sampling import name_random_patterns
-from tfconv.rewriters.patterns.sign_bits import restate_sign_tests
-from tfconv.rewriters.patterns.unrolled import roll_up_cells
+from tfconv.rewriters.control_flow.lists import LIST_MAKERS
+from tfconv.rewriters.editing import BRANCHES, HASHES, LOOPS, SWITCHES, UNIT_UNIFORM, all_nodes
 from tfconv.rewriters.ranks import infer_input_ranks
+from tfconv.rewriters.stage import SourceStage
 from tfconv.rewriters.state import resolve_state
 
 _CONTROL_FLOW = {*LOOPS, *BRANCHES, *LIST_MAKERS, *SWITCHES, "TensorArrayV3"}
+_DRAWS = ("RandomStandardNormal", "RandomNormal", "RandomUniform")
+_FLOW, _PATTERNS = f"{__name__}.control_flow", f"{__name__}.patterns"
 
 
 def rewrite_source(model: SourceModel, options: Options) -> None:
-    """Rewrite in place. A pass with nothing to work on is skipped, since each walk takes time."""
-    graph = model.graph
-    ops = {node.op for node in all_nodes(graph)}
-    if ops & _CONTROL_FLOW:
-        _make_functional(graph)
-    resolve_state(model, options)
-    for node in all_nodes(graph):
+    """Run the passes in order, in place."""
+    SourceStage(model, options).run(PASSES)
+
+
+def _drop_control_edges(stage: SourceStage) -> None:
+    for node in all_nodes(stage.graph):
         node.after = ()
-    graph.prune()
-    if ops & _CONTROL_FLOW:
-        _analyse_control_flow(graph)
-    if "LSTMBlockCell" in ops:
-        roll_up_cells(graph.walk())
-    if "SpaceToBatchND" in ops:
-        fuse_dilations(graph)
-    if "Bitcast" in ops:
-        restate_sign_tests(graph)
-    if ops & HASHES:
-        restate_hashes(graph)
-    if "Einsum" in ops:
-        name_contractions(graph)
-    if any("Random" in op for op in ops):
-        fuse_patterns(graph)
-        name_random_patterns(graph)
-    elif ops >= {"Reshape", "Pack", "StridedSlice"}:
-        fuse_patterns(graph)
-    infer_input_ranks(graph)
+    stage.graph.prune()
 
 
-def _make_functional(graph: Graph) -> None:
-    raise_loops(graph)
-    raise_branches(graph)
-    take_constant_branches(graph)
-    graph.prune()
-    restate_as_lists(graph.walk())
-
-
-def _analyse_control_flow(graph: Graph) -> None:
-    for node in graph.walk():
-        if node.op in ("Identity", "IdentityN") and node.is_live:
-            replace_all(dict(zip(node.outputs, node.inputs, strict=True)))
-    drop_unused(graph)
-    restate_row_writes(graph)
-    analyse_lists(graph.walk())
-    for node in graph.walk():
-        if node.op in LOOPS:
-            analyse_loop(node)
+PASSES = [
+    Pass("raise loops", f"{_FLOW}.v1_loops:run", needs=["LoopCond"]),
+    Pass("raise branches", f"{_FLOW}.v1_branches:run", needs=SWITCHES),
+    Pass("take constant branches", f"{_FLOW}.branches:run", needs=BRANCHES),
+    Pass("prune", lambda stage: stage.graph.prune(), needs=_CONTROL_FLOW),
+    Pass("turn arrays into lists", f"{_FLOW}.tensor_arrays:RULES.sweep", needs=["TensorArrayV3"]),
+    Pass("resolve state", lambda stage: resolve_state(stage.model, stage.options)),
+    Pass("drop control edges", _drop_control_edges),
+    Pass("drop identities", f"{_FLOW}.unused:IDENTITIES.sweep", needs=_CONTROL_FLOW),
+    Pass("drop unused values", f"{_FLOW}.unused:run", needs=LOOPS | BRANCHES),
+    Pass("turn row writes into lists", f"{_FLOW}.row_writes:RULES.sweep", needs=LOOPS),
+    Pass("absorb list growth", f"{_FLOW}.lists:RULES.sweep", needs=["TensorListResize"]),
+    Pass("analyze lists", f"{_FLOW}.lists:run", needs=LIST_MAKERS),
+    Pass("analyze loops", f"{_FLOW}.loops:RULES.sweep", needs=LOOPS),
+    Pass("roll up cells", f"{_PATTERNS}.unrolled:RULES.sweep", needs=["LSTMBlockCell"]),
+    Pass("fuse dilations", f"{_PATTERNS}.dilations:RULES.sweep", needs=["SpaceToBatchND"]),
+    Pass("find sign tests", f"{_PATTERNS}.sign_bits:RULES.sweep", needs=["Bitcast"]),
+    Pass("simplify hashes", f"{_PATTERNS}.hashes:RULES.sweep", needs=HASHES),
+    Pass("find contractions", f"{_PATTERNS}.contractions:RULES.sweep", needs=["Einsum"]),
+    Pass("fuse layers", f"{_PATTERNS}.layers:RULES.sweep", needs=["Pack", *UNIT_UNIFORM]),
+    Pass("fuse random draws", f"{_PATTERNS}.sampling:RULES.sweep", needs=_DRAWS),
+    Pass("infer input ranks", lambda stage: infer_input_ranks(stage.graph)),
+]

@@ -1,4 +1,4 @@
-"""Find, copy and restate parts of a source graph that still has its control edges."""
+"""Find, copy and edit parts of a source graph that still has its control edges."""
 
 from __future__ import annotations
 
@@ -8,10 +8,13 @@ from tfconv.ir import Graph, Node, Value
 
 LOOPS = frozenset({"While", "StatelessWhile"})
 BRANCHES = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
+SWITCHES = frozenset({"Switch", "_SwitchN"})
+HASHES = frozenset({"StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"})
+UNIT_UNIFORM = frozenset({"RandomUniform", "RandomUniformLike", "StatelessRandomUniformV2"})
 
 
 def ancestors(roots: Iterable[Node], is_border: Callable[[Node], bool] | None = None) -> list[Node]:
-    """`roots` and all that they wait for, in no particular order. Cycles do no harm.
+    """`roots` and all that they wait for, in no particular order. The graph may have cycles.
 
     A border node is included, but not what lies behind it.
     """
@@ -49,7 +52,7 @@ def through_identities(value: Value) -> Value:
 def copy_into(
     graph: Graph, nodes: Sequence[Node], values: Mapping[Value, Value]
 ) -> tuple[dict[Value, Value], dict[Node, Node]]:
-    """Copy `nodes`, reading `values` in place of their keys. Returns what stands for what.
+    """Copy `nodes`, reading `values` in place of their keys. Returns the copies, by original.
 
     Control edges from other nodes are left out.
     """

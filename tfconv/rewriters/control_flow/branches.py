@@ -7,8 +7,13 @@ from __future__ import annotations
 
 from tfconv.ir import Graph, Node, Value
 from tfconv.rewriters.editing import BRANCHES, LOOPS, copy_into, pass_on, through_identities
+from tfconv.rewriters.stage import SourceStage
 
 _KEEP_TRUTH = ("Squeeze", "Reshape")
+
+
+def run(stage: SourceStage) -> None:
+    take_constant_branches(stage.graph)
 
 
 def take_constant_branches(graph: Graph, arguments: dict[Value, bool] | None = None) -> None:

@@ -1,6 +1,6 @@
 """Work out how each list is used, so that its handlers can choose a cheap form.
 
-A list's *family* is all the values that it is over its life, through writes, loops and branches.
+A list's *family* is every value that holds a version of it, through writes, loops and branches.
 """
 
 from __future__ import annotations
@@ -8,8 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tfconv.ir import Node, Value, replace
-from tfconv.ir.rewrite import P, match
+from tfconv.ir.rewrite import EDITED, P, Replacement, Rules, match
 from tfconv.rewriters.editing import BRANCHES, LOOPS
+from tfconv.rewriters.stage import SourceBuilder, SourceStage
+
+RULES = Rules()
 
 _SHAPE_INPUT = {
     "EmptyTensorList": 0,
@@ -28,15 +31,9 @@ _UPDATES = frozenset(
 LIST_MAKERS = frozenset(_SHAPE_INPUT)
 
 
-def analyse_lists(nodes: Sequence[Node]) -> None:
-    """Mark each update `uniform` if all of its list's elements must have one shape.
-
-    `nodes` are those of a pruned graph and of its subgraphs.
-    """
-    for node in nodes:
-        if node.op == "TensorListSetItem":
-            _absorb_growth(node)
-    for family in _families([node for node in nodes if node.is_live]):
+def run(stage: SourceStage) -> None:
+    """Mark each update `uniform` if all of its list's elements must have one shape."""
+    for family in _families(stage.nodes()):
         shapes = [node.inputs[_SHAPE_INPUT[node.op]] for node in family if node.op in LIST_MAKERS]
         uniform = any(map(_needs_one_shape, family)) or all(map(_is_fully_known, shapes))
         grows = any(node.attrs.get("dynamic_size") for node in family)
@@ -49,25 +46,27 @@ def analyse_lists(nodes: Sequence[Node]) -> None:
                 replace(node.output, Value.of(shapes[0].array, node.output.dtype))
 
 
-def _absorb_growth(write: Node) -> None:
-    """Older releases spell a write that grows the list as an If that resizes it first."""
-    choice = write.inputs[0].producer
-    if not choice or "then_branch" not in choice.attrs or len(choice.outputs) != 1:
-        return
+_IS_PAST_THE_END = P.GreaterEqual("index", P.TensorListLength("old"))
+_CHOICE = P["If", "StatelessIf"](_IS_PAST_THE_END, "*arguments", node="choice")
+_GROWTH = P.TensorListResize("old", P.AddV2("index", 1))
+
+
+@RULES.matching(P.TensorListSetItem(_CHOICE, "index", "_"))
+def absorb_growth(
+    b: SourceBuilder, node: Node, choice: Node, arguments: list[Value], old: Value, index: Value
+) -> Replacement:
+    """In older releases, a write that grows the list follows an If that resizes it."""
     then, otherwise = choice.attrs["then_branch"], choice.attrs["else_branch"]
-    test = match(P.GreaterEqual("index", P.TensorListLength("list")), choice.inputs[0])
-    growth = match(P.TensorListResize("list", P.AddV2("index", 1)), then.outputs[0])
-    if not test or not growth or test["index"] is not write.inputs[1]:
-        return
-    passed = {
-        inner: outer
-        for branch in (then, otherwise)
-        for inner, outer in zip(branch.inputs, choice.inputs[1:], strict=False)
-    }
-    kept = passed.get(otherwise.outputs[0])
-    if kept is test["list"] and all(passed.get(growth[name]) is test[name] for name in test):
-        write.attrs["resize_if_index_out_of_bounds"] = True
-        write.set_inputs([kept, *write.inputs[1:]])
+    if len(choice.outputs) != 1 or not (growth := match(_GROWTH, then.outputs[0])):
+        return None
+    passed = dict(zip(then.inputs, arguments, strict=False))
+    passed.update(zip(otherwise.inputs, arguments, strict=False))
+    inner = growth["old"], growth["index"], otherwise.outputs[0]
+    if [passed.get(value) for value in inner] != [old, index, old]:
+        return None
+    node.attrs["resize_if_index_out_of_bounds"] = True
+    node.set_inputs([old, *node.inputs[1:]])
+    return EDITED
 
 
 def _needs_one_shape(node: Node) -> bool:

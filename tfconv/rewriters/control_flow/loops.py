@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from tfconv.ir import Graph, Node, Value
-from tfconv.ir.rewrite import TFL, P, match
+from tfconv.ir.rewrite import EDITED, TFL, P, Replacement, Rules, match
+from tfconv.rewriters.editing import LOOPS
+from tfconv.rewriters.stage import SourceBuilder
 
-_INCREMENT = P.AddV2("old", 1) | P.Add("old", 1) | TFL.ADD("old", 1) | TFL.ADD(1, "old")
+RULES = Rules()
+
+_INCREMENT = P["Add", "AddV2"]("old", 1) | TFL.ADD("old", 1) | TFL.ADD(1, "old")
 
 
-def analyse_loop(loop: Node) -> None:
+@RULES.on(*LOOPS)
+def analyze_loop(b: SourceBuilder, loop: Node) -> Replacement:
     """Set the attributes `counters` and `collected`, which hold positions among its variables.
 
     The body now gives a collected list's new element in place of the list. `collected` maps each
@@ -33,6 +38,7 @@ def analyse_loop(loop: Node) -> None:
         outputs[position] = write.inputs[-1]
     body.outputs = outputs
     loop.attrs.update(counters=list(counters.values()), collected=collected)
+    return EDITED
 
 
 def _counts(old: Value, new: Value) -> bool:

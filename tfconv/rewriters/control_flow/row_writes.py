@@ -1,6 +1,6 @@
-"""Give back to a TFLite loop the list that its converter made a tensor of.
+"""Turn a tensor that a TFLite loop writes row by row back into a list.
 
-There a write to a list is the rows before it, the new row and the rows after it, joined. That
+TFLite's converter writes a row by joining the rows before it, the row and the rows after it. That
 copies the whole tensor in every iteration, and hides a recurrent layer's outputs.
 """
 
@@ -9,8 +9,11 @@ from __future__ import annotations
 from typing import Any
 
 from tfconv.ir import DType, Graph, Node, Value
-from tfconv.ir.rewrite import TFL, Constant, Pattern, Term, match
+from tfconv.ir.rewrite import EDITED, TFL, Constant, Pattern, Replacement, Rules, Term, match
 from tfconv.rewriters.editing import LOOPS, redirect, rewire
+from tfconv.rewriters.stage import SourceBuilder
+
+RULES = Rules()
 
 
 def _then(first: Term, rest: str) -> Pattern:
@@ -28,15 +31,18 @@ _WRITE = TFL.CONCATENATION(
 _FILLS = {"origin": 0, "start_of_a_row": 0, "all": -1, "all_of_a_row": -1}
 
 
-def restate_row_writes(graph: Graph) -> None:
-    for loop in graph.walk():
-        for position in range(len(loop.outputs)) if loop.op in LOOPS else ():
-            if found := _write_at(loop, position):
-                _carry_as_a_list(loop, position, found)
+@RULES.on(*LOOPS)
+def carry_as_lists(b: SourceBuilder, loop: Node) -> Replacement:
+    result = None
+    for position in range(len(loop.outputs)):
+        if found := _write_at(loop, position):
+            _carry_as_a_list(loop, position, found)
+            result = EDITED
+    return result
 
 
 def _write_at(loop: Node, position: int) -> dict[str, Value] | None:
-    """If the loop does nothing with this variable but write one of its rows."""
+    """The captures, if the loop does nothing with this variable but write one of its rows."""
     body, cond = loop.attrs["body"], loop.attrs["cond"]
     old, new = body.inputs[position], body.outputs[position]
     found = match(_WRITE, new)

@@ -5,8 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfconv.ir import Graph, Node, Value
-from tfconv.ir.rewrite import only
+from tfconv.ir.rewrite import Rules, only
 from tfconv.rewriters.editing import BRANCHES, LOOPS, ancestors, producers
+from tfconv.rewriters.stage import SourceBuilder, SourceStage
+
+IDENTITIES = Rules()
+
+
+@IDENTITIES.on("Identity", "IdentityN")
+def drop_identity(b: SourceBuilder, node: Node) -> list[Value]:
+    return node.inputs
+
+
+def run(stage: SourceStage) -> None:
+    drop_unused(stage.graph)
 
 
 def drop_unused(graph: Graph) -> bool:

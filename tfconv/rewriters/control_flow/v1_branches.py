@@ -10,9 +10,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tfconv.ir import DType, Graph, Node, Value
-from tfconv.rewriters.editing import ancestors, fill, pass_on, producers, through_identities
-
-SWITCHES = frozenset({"Switch", "_SwitchN"})
+from tfconv.rewriters.editing import (
+    SWITCHES,
+    ancestors,
+    fill,
+    pass_on,
+    producers,
+    through_identities,
+)
+from tfconv.rewriters.stage import SourceStage
 
 
 class _Side(NamedTuple):
@@ -23,6 +29,10 @@ class _Side(NamedTuple):
 
 _Guard = tuple[_Side, ...]
 """The sides on which something is alive, outermost first."""
+
+
+def run(stage: SourceStage) -> None:
+    raise_branches(stage.graph)
 
 
 def raise_branches(graph: Graph) -> None:

@@ -1,6 +1,6 @@
 """Raise TensorFlow 1's loops, which are cycles in the graph, to While nodes.
 
-Each variable of such a loop goes round like this, and an invariant is an Enter alone:
+Each variable of such a loop follows this cycle, and an invariant is an Enter alone:
 
     Enter ─▶ Merge ─▶ Switch ─▶ body ─▶ NextIteration ─▶ the same Merge
                │        ▲  └─▶ Exit
@@ -14,6 +14,11 @@ from collections.abc import Sequence
 from tfconv.errors import ReadError
 from tfconv.ir import Graph, Node, Value
 from tfconv.rewriters.editing import ancestors, fill, pass_on, producers, through_identities
+from tfconv.rewriters.stage import SourceStage
+
+
+def run(stage: SourceStage) -> None:
+    raise_loops(stage.graph)
 
 
 def raise_loops(graph: Graph) -> None:

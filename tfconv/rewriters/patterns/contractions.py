@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import re
 
-from tfconv.ir import Graph
+from tfconv.ir import Node
+from tfconv.ir.rewrite import EDITED, Attr, P, Replacement, Rules
+from tfconv.rewriters.stage import SourceBuilder
+
+RULES = Rules()
 
 
-def name_contractions(graph: Graph) -> None:
-    """Rename each Einsum that takes no diagonal to Contraction, which converts at any opset."""
-    for node in graph.walk():
-        if node.op == "Einsum":
-            terms = re.split(",|->", node.attrs.get("equation", "").replace("...", ""))
-            if all(len(set(term)) == len(term) for term in terms):
-                node.op = "Contraction"
+@RULES.matching(P.Einsum(..., equation=Attr("equation", "")))
+def contraction(b: SourceBuilder, node: Node, equation: str) -> Replacement:
+    """An Einsum that takes no diagonal is a Contraction, which converts at any opset."""
+    if any(len(set(term)) < len(term) for term in re.split(",|->", equation.replace("...", ""))):
+        return None
+    node.op = "Contraction"
+    return EDITED

@@ -6,84 +6,62 @@ paddings minus the crops. That holds for any sizes, and the part that depends on
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from tfconv.ir import DType, Graph, Node, Value, replace
+from tfconv.ir import DType, Node, Value
+from tfconv.ir.rewrite import Attr, Declined, Ints, P, Pattern, Rules, Scalar
+from tfconv.rewriters.stage import SourceBuilder
 
-_CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
-
-
-def fuse_dilations(graph: Graph) -> None:
-    for node in graph.walk():
-        if node.op == "BatchToSpaceND" and (fused := _fused(node)):
-            replace(node.output, fused)
+RULES = Rules()
 
 
-def _fused(to_space: Node) -> Value | None:
-    squeeze, result = _peeled(to_space.inputs[0], "Squeeze")
-    convolution = result.producer
-    if convolution is None or not _is_plain(convolution):
+def _convolution(x: Pattern) -> Pattern:
+    ones = dict.fromkeys(["strides", "dilations"], lambda steps: set(steps) == {1})
+    ops = P["Conv2D", "Conv3D", "DepthwiseConv2dNative"]
+    return ops(x, "_", padding="VALID", node="conv", **ones)
+
+
+_BLOCKS = P.SpaceToBatchND("x", Ints("block"), "paddings")
+# A 1-D convolution is a 2-D one between an ExpandDims and a Squeeze.
+_AS_IMAGE = P.ExpandDims(_BLOCKS, Scalar("added"))
+_CONV_1D = P.Squeeze(_convolution(_AS_IMAGE), squeeze_dims=Attr("dropped"))
+
+
+@RULES.matching(P.BatchToSpaceND(_convolution(_BLOCKS) | _CONV_1D, Ints("block"), "crops"))
+def dilated_convolution(
+    b: SourceBuilder,
+    conv: Node,
+    x: Value,
+    block: list[int],
+    paddings: Value,
+    crops: Value,
+    added: int | None = None,
+    dropped: Sequence[int] = (),
+) -> Value | None:
+    rank = len(conv.attrs["strides"])
+    extra = None if added is None else added % rank
+    if extra is not None and (extra == 0 or [axis % rank for axis in dropped] != [extra]):
         return None
-    # A 1-D convolution is a 2-D one between an ExpandDims and a Squeeze.
-    expand, blocks = _peeled(convolution.inputs[0], "ExpandDims")
-    to_batch = blocks.producer
-    if to_batch is None or to_batch.op != "SpaceToBatchND":
-        return None
-    (x, block, paddings), crops = to_batch.inputs, to_space.inputs[2]
-    rank = len(convolution.attrs["strides"])
-    added = [_axis(expand.inputs[1].scalar, rank)] if expand else []
-    dropped = [_axis(axis, rank) for axis in squeeze.attrs["squeeze_dims"]] if squeeze else []
-    if block.array is None or not np.array_equal(block.array, to_space.inputs[1].array):
-        return None
-    if added != dropped or None in added or 0 in added or (squeeze and not added):
-        return None
-
     # For each axis of the convolution: its place in `block`, or one past the end if it has none.
-    count = block.array.size
-    axes = [axis for axis in range(1, rank) if axis not in added][:count]
-    places = [axes.index(axis) if axis in axes else count for axis in range(rank)]
-    dilations = np.append(block.array, 1)[places].tolist()
-    channels = 1 if convolution.attrs["data_format"].startswith("NC") else rank - 1
+    axes = [axis for axis in range(1, rank) if axis != extra][: len(block)]
+    places = [axes.index(axis) if axis in axes else len(block) for axis in range(rank)]
+    dilations = [[*block, 1][place] for place in places]
+    channels = 1 if conv.attrs["data_format"].startswith("NC") else rank - 1
     if dilations[channels] != 1 or (channels in axes and not _is_zero(crops, places[channels])):
         return None
-    if paddings.is_constant and crops.is_constant and np.any(paddings.array < crops.array):
-        return None
+    if paddings.array is not None and crops.is_constant and np.any(paddings.array < crops.array):
+        raise Declined("is not fused into a dilated convolution: it crops more than was padded")
 
-    def add(op: str, inputs: list[Value], dtype: DType = x.dtype, **attrs: Any) -> Value:
-        return to_space.graph.add_node(op, inputs, attrs, [dtype], to_space.name).output
-
-    def table(op: str, *inputs: Value, **attrs: Any) -> Value:
-        return add(op, list(inputs), paddings.dtype, **attrs)
-
-    widths = table("Sub", paddings, table("Cast", crops, DstT=paddings.dtype, Truncate=False))
-    widths = table("ConcatV2", widths, Value.of([[0, 0]], paddings.dtype), Value.of(0, DType.INT32))
-    widths = table(
-        "GatherV2", widths, Value.of(places, DType.INT32), Value.of(0, DType.INT32), batch_dims=0
-    )
-    if expand:
-        x = add("ExpandDims", [x, expand.inputs[1]])
-    attrs = {**convolution.attrs, "dilations": dilations}
-    y = add(convolution.op, [add("Pad", [x, widths]), convolution.inputs[1]], **attrs)
-    return add("Squeeze", [y], **squeeze.attrs) if squeeze else y
-
-
-def _peeled(value: Value, op: str) -> tuple[Node | None, Value]:
-    """The node of this `op` that gives `value`, if one does, and what comes before it."""
-    node = value.producer
-    return (node, node.inputs[0]) if node and node.op == op else (None, value)
-
-
-def _is_plain(node: Node) -> bool:
-    if node.op not in _CONVOLUTIONS or node.attrs["padding"] != "VALID":
-        return False
-    return {*node.attrs["strides"], *node.attrs["dilations"]} == {1}
+    dtype, zero = paddings.dtype, Value.of(0, DType.INT32)
+    widths = b.Sub(paddings, b.Cast(crops, DstT=dtype, Truncate=False, gives=dtype))
+    widths = b.ConcatV2(widths, Value.of([[0, 0]], dtype), zero)
+    widths = b.GatherV2(widths, Value.of(places, DType.INT32), zero, batch_dims=0)
+    x = b.ExpandDims(x, Value.of(extra, DType.INT32)) if extra else x
+    y = b.apply(conv.op, b.Pad(x, widths), conv.inputs[1], **conv.attrs | {"dilations": dilations})
+    return b.Squeeze(y, squeeze_dims=dropped) if extra else y
 
 
 def _is_zero(crops: Value, row: int) -> bool:
     return crops.array is not None and not crops.array[row].any()
-
-
-def _axis(axis: int | None, rank: int) -> int | None:
-    return None if axis is None else axis % rank

@@ -1,30 +1,28 @@
-"""The two kinds of hashing that need no string's bytes."""
+"""Simplify the two kinds of hashing that do not need a string's bytes."""
 
 from __future__ import annotations
 
-from tfconv.ir import DType, Graph, Node, Value, replace
+from tfconv.ir import DType, Node, Value
+from tfconv.ir.rewrite import EDITED, P, Replacement, Rules
+from tfconv.rewriters.editing import HASHES
+from tfconv.rewriters.stage import SourceBuilder
 
-HASHES = frozenset({"StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"})
+RULES = Rules()
 
-
-def restate_hashes(graph: Graph) -> None:
-    """One bucket holds everything, and the digits of an integer can be worked out."""
-    for node in graph.walk():
-        if node.op not in HASHES:
-            continue
-        add, (texts,), count = node.graph.add_node, node.inputs, node.attrs["num_buckets"]
-        if count == 1:
-            shape = add("Shape", [texts], {"out_type": DType.INT64}, [DType.INT64], node.name)
-            inputs = [shape.output, Value.of(0, DType.INT64)]
-            replace(node.output, add("Fill", inputs, {}, [DType.INT64], node.name).output)
-        elif node.op == "StringToHashBucketFast" and (numbers := _written_in(texts.producer)):
-            node.op = "IntegerToHashBucket"
-            node.set_inputs([numbers])
+_DIGITS = P.AsString("numbers", width=lambda width: width <= 0, fill=lambda fill: not fill)
 
 
-def _written_in(node: Node | None) -> Value | None:
-    """The integers whose plain decimal form the node gives."""
-    if node is None or node.op != "AsString" or node.attrs["width"] > 0 or node.attrs["fill"]:
+@RULES.matching(P[HASHES]("texts", num_buckets=1))
+def one_bucket(b: SourceBuilder, texts: Value) -> Value:
+    shape = b.Shape(texts, out_type=DType.INT64, gives=DType.INT64)
+    return b.Fill(shape, Value.of(0, DType.INT64))
+
+
+@RULES.matching(P.StringToHashBucketFast(_DIGITS))
+def hash_of_integers(b: SourceBuilder, node: Node, numbers: Value) -> Replacement:
+    """The handler computes an integer's decimal digits with arithmetic."""
+    if not (numbers.dtype.is_integer and DType.INT64.holds(numbers.dtype)):
         return None
-    (numbers,) = node.inputs
-    return numbers if numbers.dtype.is_integer and DType.INT64.holds(numbers.dtype) else None
+    node.op = "IntegerToHashBucket"
+    node.set_inputs([numbers])
+    return EDITED

@@ -1,39 +1,31 @@
-"""Recognize the small graphs round a random op that ONNX has one op for."""
+"""Recognize the small graphs around a random op that ONNX has one op for."""
 
 from __future__ import annotations
 
-from tfconv.ir import Graph, Node
-from tfconv.ir.graph import replace
-from tfconv.ir.rewrite import Constant, P, match
+from tfconv.ir import Node, Value
+from tfconv.ir.rewrite import EDITED, Constant, P, Replacement, Rules
+from tfconv.rewriters.stage import SourceBuilder
 
-_SCALED = P.Mul(P.RandomStandardNormal("shape", name="draw"), Constant("scale"), name="scaled")
-_NORMAL = P.AddV2(_SCALED, Constant("mean")) | P.Add(_SCALED, Constant("mean"))
-_LIKE = {
-    "RandomUniform": "RandomUniformLike",
-    "RandomStandardNormal": "RandomNormalLike",
-    "RandomNormal": "RandomNormalLike",
-}
+RULES = Rules()
+
+_STANDARD = P["RandomStandardNormal", "RandomNormalLike"]("_", mean=None, node="draw").single_use()
+_SCALED = P.Mul(_STANDARD, Constant("scale").having(rank=0)).single_use()
 
 
-def name_random_patterns(graph: Graph) -> None:
-    """Make RandomNormal, RandomNormalLike and RandomUniformLike nodes in a pruned graph."""
-    for node in graph.walk():
-        if node.op in ("Add", "AddV2"):
-            _absorb_mean_and_scale(node)
-    for node in graph.walk():
-        found = match(P.Shape("x"), node.inputs[0]) if node.op in _LIKE and node.inputs else None
-        if found and not found["x"].dtype.is_complex:
-            node.op = _LIKE[node.op]
-            node.set_inputs([found["x"]])
+@RULES.matching(P["RandomUniform", "RandomStandardNormal", "RandomNormal"](P.Shape("x")))
+def draw_like(b: SourceBuilder, node: Node, x: Value) -> Replacement:
+    if x.dtype.is_complex:
+        return None
+    node.op = "RandomUniformLike" if node.op == "RandomUniform" else "RandomNormalLike"
+    node.set_inputs([x])
+    return EDITED
 
 
-def _absorb_mean_and_scale(node: Node) -> None:
-    found = match(_NORMAL, node.output)
-    if not found or any(len(found[name].users) > 1 for name in ("draw", "scaled")):
-        return
-    draw, mean, scale = found["draw"], found["mean"], found["scale"]
-    # ONNX's attributes are float32 scalars, and its scale must be positive.
-    if draw.producer and draw.dtype.bits == 32 and mean.rank == scale.rank == 0 < scale.scalar:
-        draw.producer.op = "RandomNormal"
-        draw.producer.attrs.update(mean=mean.scalar, scale=scale.scalar)
-        replace(node.output, draw)
+@RULES.matching(P["Add", "AddV2"](_SCALED, Constant("mean").having(rank=0)))
+def absorb_mean_and_scale(b: SourceBuilder, draw: Node, mean: Value, scale: Value) -> Value | None:
+    """ONNX's attributes are float32 scalars, and its scale must be positive."""
+    if draw.output.dtype.bits != 32 or not scale.scalar > 0:
+        return None
+    draw.op = draw.op.replace("Standard", "")
+    draw.attrs.update(mean=mean.scalar, scale=scale.scalar)
+    return draw.output

@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-from tfconv.ir import Graph, Value, replace
-from tfconv.ir.rewrite import Constant, P, match
+from tfconv.ir import DType, Value
+from tfconv.ir.rewrite import P, Rules, Scalar
+from tfconv.rewriters.stage import SourceBuilder
 
-_BITS = P.Bitcast("x", name="bits")
-_SIGN_BIT = P.Less(P.BitwiseAnd(_BITS, Constant("mask")) | _BITS, 0)
+RULES = Rules()
+
+_BITS = P.BitwiseAnd(P.Bitcast("x", name="bits"), Scalar("mask").having(rank=0)).optional()
 
 
-def restate_sign_tests(graph: Graph) -> None:
+@RULES.matching(P.Less(_BITS, Scalar().having(rank=0, scalar=0)))
+def sign_test(b: SourceBuilder, x: Value, bits: Value, mask: int | None = None) -> Value | None:
     """`x + 1/x` is negative where `x` is, and at -0 too."""
-    for node in graph.walk():
-        if node.op != "Less" or not (found := match(_SIGN_BIT, node.output)):
-            continue
-        x, word = found["x"], found["bits"].dtype
-        if not (x.dtype.is_float and word.is_integer and word.bits == x.dtype.bits):
-            continue
-        scalars = [node.inputs[1], found.get("mask", node.inputs[1])]
-        if word.is_unsigned or any(scalar.rank != 0 for scalar in scalars):
-            continue
-        if "mask" in found and found["mask"].scalar != word.lowest:
-            continue
-        add = node.graph.add_node
-        inverse = add("Reciprocal", [x], {}, [x.dtype], node.name).output
-        signed = add("AddV2", [x, inverse], {}, [x.dtype], node.name).output
-        zero = Value.of(0, x.dtype)
-        replace(node.output, add("Less", [signed, zero], {}, [node.output.dtype], node.name).output)
+    word = bits.dtype
+    if not (x.dtype.is_float and word.is_integer and word.bits == x.dtype.bits):
+        return None
+    if word.is_unsigned or mask not in (None, word.lowest):
+        return None
+    return b.Less(b.AddV2(x, b.Reciprocal(x)), Value.of(0, x.dtype), gives=DType.BOOL)

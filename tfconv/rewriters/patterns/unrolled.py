@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 from tfconv.ir import DType, Node, Value
-from tfconv.ir.rewrite import replace_all
+from tfconv.ir.rewrite import P, Replacement, Rules
+from tfconv.rewriters.stage import SourceBuilder
+
+RULES = Rules()
 
 _CELL, _HIDDEN = 1, 6
-"""The ports of a cell's two states."""
+"""The positions of the two states among a cell's outputs."""
 
 
-def roll_up_cells(nodes: Sequence[Node]) -> None:
-    """`nodes` are those of a pruned graph, each after those it depends on."""
-    for node in nodes:
-        if node.op == "LSTMBlockCell" and node.is_live and node.attrs["cell_clip"] <= 0:
-            chain = _chain_from(node)
-            if len(chain) > 1:
-                _roll_up(chain)
+@RULES.matching(P.LSTMBlockCell(..., cell_clip=lambda clip: clip <= 0))
+def roll_up(b: SourceBuilder, node: Node) -> Replacement:
+    chain = _chain_from(node)
+    count, dtype = len(chain), node.output.dtype
+    if count == 1:
+        return None
+    x = _packed(b, [cell.inputs[0] for cell in chain])
+    steps, last, zero = (Value.of(n, DType.INT64) for n in (count, count - 1, 0))
+    block = b.multi("BlockLSTM", [dtype] * 7, steps, x, *node.inputs[1:], **node.attrs)
+    rows = b.multi("Unpack", [dtype] * count, block[_HIDDEN], axis=0, num=count)
+    hidden = {cell.outputs[_HIDDEN]: row for cell, row in zip(chain, rows, strict=True)}
+    return hidden | {chain[-1].outputs[_CELL]: b.GatherV2(block[_CELL], last, zero, batch_dims=0)}
 
 
 def _chain_from(first: Node) -> list[Node]:
@@ -28,18 +36,20 @@ def _chain_from(first: Node) -> list[Node]:
 
 
 def _successor(cell: Node) -> Node | None:
-    """The cell that takes the next step, if nothing else looks inside this one."""
+    """The cell that takes the next step, if nothing else uses this one's gates or cell state."""
     states = [cell.outputs[_CELL], cell.outputs[_HIDDEN]]
     following, *others = [*states[0].users] or [cell]
     if others or following.op != cell.op or following.inputs[1:3] != states:
         return None
     is_alike = _settings(following) == _settings(cell)
     return (
-        following if is_alike and not _shows_gates(cell) and not _shows_gates(following) else None
+        following
+        if is_alike and not _has_used_gates(cell) and not _has_used_gates(following)
+        else None
     )
 
 
-def _shows_gates(cell: Node) -> bool:
+def _has_used_gates(cell: Node) -> bool:
     return any(y.users for port, y in enumerate(cell.outputs) if port not in (_CELL, _HIDDEN))
 
 
@@ -58,22 +68,8 @@ def _descendants(root: Node) -> set[Node]:
     return found
 
 
-def _roll_up(chain: list[Node]) -> None:
-    first, count = chain[0], len(chain)
-    graph, dtype, name = first.graph, first.output.dtype, first.name
-    x = _packed([cell.inputs[0] for cell in chain], first)
-    inputs = [Value.of(count, DType.INT64), x, *first.inputs[1:]]
-    block = graph.add_node("BlockLSTM", inputs, dict(first.attrs), [dtype] * 7, name)
-    last_row = [block.outputs[_CELL], Value.of(count - 1, DType.INT64), Value.of(0, DType.INT64)]
-    cell = graph.add_node("GatherV2", last_row, {"batch_dims": 0}, [dtype], name)
-    attrs = {"axis": 0, "num": count}
-    rows = graph.add_node("Unpack", [block.outputs[_HIDDEN]], attrs, [dtype] * count, name)
-    hidden = {old.outputs[_HIDDEN]: row for old, row in zip(chain, rows.outputs, strict=True)}
-    replace_all(hidden | {chain[-1].outputs[_CELL]: cell.output})
-
-
-def _packed(steps: list[Value], cell: Node) -> Value:
+def _packed(b: SourceBuilder, steps: list[Value]) -> Value:
     source = steps[0].producer
     if source and source.op == "Unpack" and source.outputs == steps and source.attrs["axis"] == 0:
         return source.inputs[0]
-    return cell.graph.add_node("Pack", steps, {"axis": 0}, [steps[0].dtype], cell.name).output
+    return b.Pack(*steps, axis=0)
