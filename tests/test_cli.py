@@ -92,6 +92,17 @@ def test_no_verify_never_imports_tensorflow_and_repeats_its_bytes(saved_model, t
     assert (tmp_path / "0.onnx").read_bytes() == (tmp_path / "1.onnx").read_bytes()
 
 
+def test_debug_writes_the_graph_after_each_pass(tfconv, saved_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    status, printed = tfconv(saved_model, "--debug", "--no-verify")
+    (folder,) = tmp_path.glob("tfconv-debug-*")
+    assert status == 0 and str(folder) in printed
+    dumps = {path.stem[4:]: path.read_text() for path in sorted(folder.iterdir())}
+    assert "= Conv2D(" in dumps["rewriters-start"] and "optimizer-fuse-attention" not in dumps
+    assert "= Conv(" in dumps["optimizer-choose-layouts"]
+    assert list(dumps)[-1] == "legalizer-adapt-to-the-opset"
+
+
 def test_quiet_prints_nothing(tfconv, saved_model):
     assert tfconv(saved_model, "-q", "--output", "new/folder/m.onnx") == (0, "")
     onnx.checker.check_model("new/folder/m.onnx")

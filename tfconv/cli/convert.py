@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from contextlib import nullcontext
 
 from tfconv.cli import flags as shared
 from tfconv.cli.terminal import print_message, print_summary, progress
@@ -25,11 +26,12 @@ def main(arguments: list[str]) -> int:
     if source is None:
         raise UsageError("give a model to convert, as in: tfconv path/to/saved_model")
 
-    from tfconv.cli import outputs, summary
+    from tfconv.cli import dumps, outputs, summary
     from tfconv.pipeline.run import convert_graph
 
     path = outputs.model_path(source, flags)
-    with progress(not flags.quiet) as show:
+    debugging = dumps.dumping_graphs() if flags.debug else nullcontext()
+    with debugging, progress(not flags.quiet) as show:
         conversion = convert_graph(source, progress=show, **shared.keywords_of(flags))
         show("writing")
         with outputs.frozen_graph_beside(conversion, flags.output_frozen_graph):

@@ -100,7 +100,7 @@ def add_verbosity_flags(parser: Parser) -> None:
     add = parser.add_argument_group("messages").add_argument
     add("-q", "--quiet", action="store_true", help="print only errors and warnings")
     add("-v", "--verbose", action="count", default=0, help="say more, such as why a loop is left")
-    add("--debug", action="store_true", help="like --verbose, with a traceback on errors")
+    add("--debug", action="store_true", help="like --verbose, with tracebacks and graph dumps")
 
 
 def source_of(flags: argparse.Namespace) -> str | None:

@@ -1,7 +1,7 @@
 """The three kinds of rule with which the legalizer works.
 
 A *version adapter* rewrites one node for another opset, and makes no new nodes.
-A *lowering* restates a node that the target cannot take, exactly, with other opset-18 ops.
+A *lowering* replaces a node that the target cannot take with equivalent opset-18 ops.
 A *workaround* avoids a kernel that onnxruntime has but gets wrong. It is applied once, to the
 graph as the legalizer receives it, so what it builds may hold the very op that it replaces.
 """

@@ -1,4 +1,4 @@
-"""Which ops the legalizer can restate for a target that lacks them."""
+"""Which ops the legalizer can lower for a target that lacks them."""
 
 from __future__ import annotations
 
@@ -44,12 +44,12 @@ _SAMPLES: dict[str, _Sample] = {
 
 
 def rewritable_ops(target: Target) -> set[str]:
-    """The ONNX ops that the target lacks, and whose plain form the legalizer has just restated."""
+    """The ONNX ops that the target lacks, and for which a sample node can be legalized."""
     ops = [op for op in LOWERINGS.by_op if not target.has(op)]
-    return {op for op in ops if _is_restated(op, target)}
+    return {op for op in ops if _is_lowered(op, target)}
 
 
-def _is_restated(op: str, target: Target) -> bool:
+def _is_lowered(op: str, target: Target) -> bool:
     if op not in _SAMPLES and op not in _PLAIN:
         return False
     graph, context = Graph(), Context(target)

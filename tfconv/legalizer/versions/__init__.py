@@ -1,4 +1,4 @@
-"""How each opset writes what opset 18 writes, where one node does for one."""
+"""Version adapters, which turn one opset-18 node into one node of another opset."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ __all__ = ["adapt_to_opset", "before_7", "before_11", "runtime", "since_11"]
 
 
 def adapt_to_opset(node: Node, opset: int) -> Form:
-    """`node` in the words of `opset`. Raises Unsupported if it has none for this form of the op."""
+    """`node` as `opset` defines its op. Raises Unsupported if that version cannot express it."""
     form = Form(node.op, list(node.inputs), dict(node.attrs), node.outputs)
     if is_custom(node.op):
         return form

@@ -1,4 +1,4 @@
-"""What else differs in opsets 7 to 10."""
+"""Version adapters for the changes made in opsets 8 to 11."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from tfconv.target.form import Form
 @version_adapter("ArgMax", "ArgMin", "Concat", "Flatten", "Gather", "ScatterElements", before=11)
 @version_adapter("Split", "Squeeze", "Unsqueeze", before=11)
 def no_negative_axes(form: Form) -> None:
-    """The builder has turned those that it can: an axis is negative only if the rank is unknown."""
+    """The builder normalizes axes, so one is negative only if the rank is unknown."""
     rank = form.inputs[0].rank
     if form.op == "Flatten" and rank is not None and form.attrs.get("axis", 1) < 0:
         form.attrs["axis"] += rank
@@ -71,7 +71,7 @@ def gemm_always_adds(form: Form) -> None:
 
 @version_adapter("If", before=11)
 def branches_of_one_shape(form: Form) -> None:
-    """onnxruntime takes what it knows of either branch's sizes to hold for both."""
+    """onnxruntime assumes that a size it knows from one branch holds for both."""
     then, otherwise = form.attrs["then_branch"], form.attrs["else_branch"]
     known = {dim for x in (*then.captures(), *otherwise.captures()) for dim in x.shape or ()}
 

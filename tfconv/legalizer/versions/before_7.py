@@ -1,4 +1,4 @@
-"""What else differs in opsets 1 to 6."""
+"""Version adapters for the changes made in opsets 2 to 7."""
 
 from __future__ import annotations
 
@@ -6,18 +6,14 @@ import onnx
 
 from tfconv.ir.schemas import canonical_schema
 from tfconv.legalizer.registry import version_adapter
-from tfconv.legalizer.versions.editing import (
-    OLD_BINARY,
-    require,
-    to_attributes,
-)
+from tfconv.legalizer.versions.editing import OLD_BINARY, require, to_attributes
 from tfconv.target.form import Form
 from tfconv.target.restrictions import attribute_defaults
 
 
 @version_adapter(*OLD_BINARY, before=7)
 def old_broadcasting(form: Form) -> None:
-    """Only the second input spreads, and it is a single number or a run of the first's dims."""
+    """Only the second input broadcasts: a single number, or a contiguous run of the first's dims."""
     x, y = form.inputs
     if x is y or (x.shape is not None and x.shape == y.shape):
         return
@@ -28,14 +24,16 @@ def old_broadcasting(form: Form) -> None:
         and len(y.shape) <= len(x.shape)
         and ("axis" in form.attrs or set(y.shape) == {1} or x.shape[-len(y.shape) :] == y.shape)
     )
-    require(fits, "hardly broadcasts before opset 7")
+    require(fits, "has only limited broadcasting before opset 7")
 
 
 @version_adapter("Gemm", before=7)
 def gemm_broadcasts_on_request(form: Form) -> None:
     shape = form.inputs[-1].shape
     if shape != form.outputs[0].shape:
-        require(shape is not None and len(shape) < 2, "hardly broadcasts before opset 7")
+        require(
+            shape is not None and len(shape) < 2, "has only limited broadcasting before opset 7"
+        )
         form.attrs["broadcast"] = 1
 
 

@@ -1,12 +1,10 @@
-"""Forms that are legal at every opset, and that onnxruntime refuses or gets wrong."""
+"""Refuse nodes that ONNX allows and onnxruntime rejects or gets wrong, so that they are lowered."""
 
 from __future__ import annotations
 
 from tfconv.ir import DType
 from tfconv.legalizer.registry import version_adapter
-from tfconv.legalizer.versions.editing import (
-    require,
-)
+from tfconv.legalizer.versions.editing import require
 from tfconv.target.form import Form
 
 
@@ -28,7 +26,7 @@ def strings_one_at_a_time(form: Form) -> None:
 
 @version_adapter("Slice", since=10, before=11)
 def no_dynamic_axis_changes_size(form: Form) -> None:
-    """This version's inference keeps such an axis's name, and onnxruntime plans memory by it."""
+    """Shape inference keeps the name of a sliced dynamic axis, so onnxruntime plans a wrong size."""
     x, *bounds = form.inputs
     if all(bound is None or bound.is_constant for bound in bounds):
         pairs = zip(x.shape or (), form.outputs[0].shape or (), strict=False)

@@ -1,4 +1,4 @@
-"""How opsets 11 to 17, and those after 18, differ from 18."""
+"""Version adapters for the changes made in opset 12 and later."""
 
 from __future__ import annotations
 
@@ -6,12 +6,7 @@ from tfconv.ir import DType, Symbol, Value
 from tfconv.ir.schemas import REDUCTIONS
 from tfconv.ir.symbolic import listed
 from tfconv.legalizer.registry import version_adapter
-from tfconv.legalizer.versions.editing import (
-    SOFTMAXES,
-    constant,
-    require,
-    to_attributes,
-)
+from tfconv.legalizer.versions.editing import SOFTMAXES, constant, require, to_attributes
 from tfconv.target.form import Form
 
 
@@ -19,7 +14,7 @@ from tfconv.target.form import Form
 def reduced_axes_as_attribute(form: Form, opset: int = 18) -> None:
     to_attributes(form, opset, "axes")
     is_idle = form.attrs.pop("noop_with_empty_axes", 0) and not form.attrs.get("axes")
-    require(not is_idle, f"cannot leave all axes alone before opset {opset}")
+    require(not is_idle, f"has no noop_with_empty_axes before opset {opset}")
     if form.attrs.get("axes") == []:
         del form.attrs["axes"]
 
@@ -77,7 +72,7 @@ def sizes_as_attribute(form: Form) -> None:
 
 @version_adapter(*SOFTMAXES, before=13)
 def last_axis_only(form: Form) -> None:
-    """The old ops flatten all axes from `axis` on, which is the same for the last alone."""
+    """The old ops flatten all axes from `axis` on, so they agree only on the last axis."""
     last = (form.inputs[0].rank or 0) - 1
     require(form.attrs["axis"] in (-1, last), "works on the last axis only before opset 13")
 

@@ -42,11 +42,7 @@ def _successor(cell: Node) -> Node | None:
     if others or following.op != cell.op or following.inputs[1:3] != states:
         return None
     is_alike = _settings(following) == _settings(cell)
-    return (
-        following
-        if is_alike and not _has_used_gates(cell) and not _has_used_gates(following)
-        else None
-    )
+    return following if is_alike and not any(map(_has_used_gates, (cell, following))) else None
 
 
 def _has_used_gates(cell: Node) -> bool:
