@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from tfconv.ir import DType, Node, Value
@@ -16,28 +14,8 @@ _WINDOWS = frozenset({"AveragePool", "Conv", "ConvTranspose", "MaxPool"})
 _FARTHEST_LOOK = 64
 
 
-def producer(value: Value, *ops: str) -> Node | None:
-    """The node that gives `value`, if it is one of `ops`."""
-    return value.producer if value.op in ops else None
-
-
-def absorbable(user: Node, value: Value, *ops: str) -> Node | None:
-    """Like `producer`, if nothing but `user` needs it. A loop absorbs nothing from outside."""
-    is_private = len(value.users) == 1 and value.graph is user.graph
-    return producer(value, *ops) if is_private else None
-
-
 def optional(node: Node, position: int) -> Value | None:
     return node.inputs[position] if position < len(node.inputs) else None
-
-
-def both_ways(node: Node) -> Iterator[tuple[Value, Value]]:
-    """A binary node's inputs, and the two swapped if that means the same."""
-    if len(node.inputs) == 2:
-        left, right = node.inputs
-        yield left, right
-        if node.op in ("Add", "And", "Max", "Min", "Mul", "Or"):
-            yield right, left
 
 
 def is_all(value: Value, number: float) -> bool:
@@ -66,7 +44,7 @@ def has_pixels(image: Value) -> bool:
     for _ in range(_FARTHEST_LOOK):
         if image.shape and all(isinstance(dim, int) and dim > 0 for dim in image.shape[1:]):
             return True
-        node = producer(image, *_KEEPING_SPACE)
+        node = image.producer if image.op in _KEEPING_SPACE else None
         if node is None or node.attrs.get("perm", [0])[0] != 0:
             break
         sources = [x for x in node.inputs if x and x.shape == image.shape]

@@ -12,6 +12,7 @@ from tfconv.ir.rewrite.pattern import (
     Scalar,
     Term,
     Var,
+    has_single_use,
     match,
 )
 from tfconv.ir.rewrite.rules import EDITED, Declined, Replacement, Rule, Rules, only, replace_all
@@ -35,6 +36,7 @@ __all__ = [
     "Stage",
     "Term",
     "Var",
+    "has_single_use",
     "match",
     "only",
     "replace_all",

@@ -13,7 +13,7 @@ from tfconv.target.restrictions import attribute_defaults
 
 @version_adapter(*OLD_BINARY, before=7)
 def old_broadcasting(form: Form) -> None:
-    """Only the second input broadcasts: a single number, or a contiguous run of the first's dims."""
+    """Only the second input broadcasts: a single number, or a run of the first's dims."""
     x, y = form.inputs
     if x is y or (x.shape is not None and x.shape == y.shape):
         return
@@ -24,16 +24,14 @@ def old_broadcasting(form: Form) -> None:
         and len(y.shape) <= len(x.shape)
         and ("axis" in form.attrs or set(y.shape) == {1} or x.shape[-len(y.shape) :] == y.shape)
     )
-    require(fits, "has only limited broadcasting before opset 7")
+    require(fits, "has limited broadcasting before opset 7")
 
 
 @version_adapter("Gemm", before=7)
 def gemm_broadcasts_on_request(form: Form) -> None:
     shape = form.inputs[-1].shape
     if shape != form.outputs[0].shape:
-        require(
-            shape is not None and len(shape) < 2, "has only limited broadcasting before opset 7"
-        )
+        require(shape is not None and len(shape) < 2, "has limited broadcasting before opset 7")
         form.attrs["broadcast"] = 1
 
 

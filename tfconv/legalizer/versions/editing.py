@@ -20,7 +20,7 @@ def constant(dtype: DType, shape: tuple[int, ...], *elements: float) -> Value:
 
 
 def elements_of(form: Form, index: int, what: str, opset: int) -> list[Any] | None:
-    """The elements of an input that an older opset takes as an attribute, or None if it is absent."""
+    """The elements of an input that an older opset takes as an attribute. None if absent."""
     value = form.input(index)
     if value is not None and value.tensor is None:
         raise Unsupported(f"takes only a constant for {what} before opset {opset}")

@@ -26,7 +26,7 @@ def strings_one_at_a_time(form: Form) -> None:
 
 @version_adapter("Slice", since=10, before=11)
 def no_dynamic_axis_changes_size(form: Form) -> None:
-    """Shape inference keeps the name of a sliced dynamic axis, so onnxruntime plans a wrong size."""
+    """Shape inference keeps a sliced dynamic axis's name, and onnxruntime plans memory by it."""
     x, *bounds = form.inputs
     if all(bound is None or bound.is_constant for bound in bounds):
         pairs = zip(x.shape or (), form.outputs[0].shape or (), strict=False)

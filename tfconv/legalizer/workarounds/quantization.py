@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, zeros
-from tfconv.ir.rewrite import Maybe, P, Var
-from tfconv.legalizer.registry import WORKAROUNDS, workaround
+from tfconv.ir.rewrite import Constant, Maybe, P, Var
+from tfconv.legalizer.registry import WORKAROUNDS
 from tfconv.target import profile_of
 from tfconv.target.bounds import fits
 
@@ -45,25 +43,32 @@ def _takes_signed_weights(b: Builder) -> bool:
     return profile_of(b).int8_weights or not b.target.has("DequantizeLinear", DType.UINT8)
 
 
-@workaround("DequantizeLinear")
+@WORKAROUNDS.matching(
+    P.DequantizeLinear(
+        Constant("levels") | P.QuantizeLinear("_", "_", "zero", node="source"),
+        "scale",
+        Constant("zero").where(lambda zero: zero.dtype.bits == 8 and zero.scalar),
+    )
+)
 def centred_quantization(
-    b: Builder, x: Value, scale: Value, zero: Value | None = None, **attrs: Any
+    b: Builder,
+    node: Node,
+    scale: Value,
+    zero: Value,
+    levels: Value | None = None,
+    source: Node | None = None,
 ) -> Value | None:
     """For a target that lacks uint8 here: the same numbers in int8, with a zero point of 0.
 
     No kernel is at fault, but this must see the pair of ops before either is lowered.
     """
-    if zero is None or zero.array is None or not zero.array.any() or x.dtype.bits != 8:
+    if b.target.has("DequantizeLinear", DType.UINT8):
         return None
-    if b.target.has("DequantizeLinear", DType.UINT8) or zero.array.size > 1:
-        return None
-    centre = b.const(zero.array * 0, DType.INT8)
-    if x.is_constant:
-        shifted = b.Sub(cast(b, x, DType.INT32), cast(b, zero, DType.INT32))
-        if fits(shifted, DType.INT8):
-            return b.DequantizeLinear(cast(b, shifted, DType.INT8), scale, centre, **attrs)
-    source = x.producer if x.op == "QuantizeLinear" else None
-    if source and source.inputs[2:] == [zero] and zero.scalar == 128:
-        levels = b.QuantizeLinear(*source.inputs[:2], centre, **source.attrs)
-        return b.DequantizeLinear(levels, scale, centre, **attrs)
+    centre = cast(b, b.Sub(zero, zero), DType.INT8)
+    if source and zero.scalar == 128:
+        signed = b.QuantizeLinear(*source.inputs[:2], centre, **source.attrs)
+        return b.DequantizeLinear(signed, scale, centre, **node.attrs)
+    shifted = levels and b.Sub(cast(b, levels, DType.INT32), cast(b, zero, DType.INT32))
+    if shifted and fits(shifted, DType.INT8):
+        return b.DequantizeLinear(cast(b, shifted, DType.INT8), scale, centre, **node.attrs)
     return None

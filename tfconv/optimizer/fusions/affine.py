@@ -9,14 +9,8 @@ import numpy as np
 
 from tfconv.ir import Array, Builder, Node, Shape, Value
 from tfconv.ir.dims import is_static, product
-from tfconv.ir.rewrite import Rules
-from tfconv.optimizer.queries import (
-    LARGEST_MODERATE,
-    both_ways,
-    is_moderate,
-    optional,
-    varies_only_along,
-)
+from tfconv.ir.rewrite import Constant, P, Rules, match
+from tfconv.optimizer.queries import LARGEST_MODERATE, is_moderate, optional, varies_only_along
 from tfconv.optimizer.simplify.reshapes import RESHAPING
 
 RULES = Rules()
@@ -26,6 +20,7 @@ _CHANNELS_FIRST = ("BatchNormalization", "Conv", "ConvTranspose", "InstanceNorma
 _CHANNELS_LAST = ("Gemm", "LayerNormalization", "MatMul", "RMSNormalization")
 _WITHOUT_BIAS = ("MatMul", "RMSNormalization")
 _MOST_VIEWS = 8
+_ARITHMETIC = P["Add", "Div", "Mul", "Sub"]("_", Constant("c"))
 
 
 @dataclass(frozen=True)
@@ -133,14 +128,15 @@ def _scale_and_offset(node: Node, tail: _Tail) -> tuple[Array | None, Array | No
         if (variance := variance + node.attrs.get("epsilon", 1e-5)).min() <= 0:
             return None
         return gamma / np.sqrt(variance), beta - mean * gamma / np.sqrt(variance)
-    for x, constant in both_ways(node) if node.op in ("Add", "Div", "Mul", "Sub") else ():
-        if x is y and varies_only_along(constant, y, *tail.axes) and is_moderate(constant):
-            vector = _by_channel(constant, tail)
-            if node.op in ("Add", "Sub"):
-                return None, vector if node.op == "Add" else -vector
-            if node.op == "Mul" or vector.all():
-                return vector if node.op == "Mul" else 1 / vector, None
-    return None
+    found = match(_ARITHMETIC, node.output) if node.outputs else None
+    if not found or not varies_only_along(found["c"], y, *tail.axes) or not is_moderate(found["c"]):
+        return None
+    vector = _by_channel(found["c"], tail)
+    if node.op in ("Add", "Sub"):
+        return None, vector if node.op == "Add" else -vector
+    if node.op == "Mul":
+        return vector, None
+    return (1 / vector, None) if vector.all() else None
 
 
 def _by_channel(constant: Any, tail: _Tail) -> Array:

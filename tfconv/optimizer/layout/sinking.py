@@ -6,17 +6,17 @@ from collections.abc import Sequence
 
 from tfconv.ir import Builder, Node, Shape, Value
 from tfconv.ir.dims import Dim
-from tfconv.ir.rewrite import Attr, Ints, Maybe, P, Rules, match
+from tfconv.ir.rewrite import Attr, Constant, Ints, Maybe, P, Rules, match
 from tfconv.ir.schemas import BROADCASTING, POINTWISE, REDUCTIONS
 from tfconv.optimizer.layout import moves
 from tfconv.optimizer.layout.orders import Order, inverse, transposed
-from tfconv.optimizer.queries import absorbable, producer
 from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 RULES = Rules()
 
 _NEVER_GROWING = ("ArgMax", "ArgMin", "Concat", "QuantizeLinear", "Slice", "Squeeze", *REDUCTIONS)
 _TRANSPOSED = P.Transpose("x", perm=Attr("inner_perm"), name="before").single_use()
+_QUANTIZED_WEIGHT = P.DequantizeLinear(Constant(), ...)
 _PADDED_ROWS = P.Pad("x", Ints("widths"), Maybe("_"), node="pad").having(rank=3)
 _SQUEEZED_IMAGE = P.Squeeze("_", [2]).having(rank=3).single_use()
 
@@ -37,8 +37,8 @@ def shape_before_transpose(b: Builder, node: Node, x: Value, perm: list[int]) ->
 def sink(b: Builder, node: Node) -> Value | None:
     """Move a node above the Transposes of its inputs, if they all have one permutation."""
     variables = [x for x in moves.data_inputs(node) if not _is_fixed(x)]
-    transposes = [absorbable(node, x, "Transpose") for x in variables]
-    perms = {tuple(each.attrs["perm"]) if each else None for each in transposes}
+    transposes = [match(_TRANSPOSED, x) for x in variables]
+    perms = {tuple(each["inner_perm"]) if each else None for each in transposes}
     if len(perms) != 1 or (perm := perms.pop()) is None or moves.working_rank(node) != len(perm):
         return None
     if node.op in BROADCASTING and all(x.shape != node.output.shape for x in variables):
@@ -51,8 +51,7 @@ def sink(b: Builder, node: Node) -> Value | None:
 
 def _is_fixed(x: Value) -> bool:
     """Whether transposing `x` costs nothing at run time."""
-    weight = producer(x, "DequantizeLinear")
-    return x.is_constant or x.shape == () or bool(weight and weight.inputs[0].is_constant)
+    return x.is_constant or x.shape == () or bool(match(_QUANTIZED_WEIGHT, x))
 
 
 @RULES.matching(P.Transpose(P.Pad("x", ..., node="pad").single_use(), perm=Attr("perm")))

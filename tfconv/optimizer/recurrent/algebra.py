@@ -14,8 +14,7 @@ from tfconv.ir import Builder, Node, Value
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import slice_axis
 from tfconv.ir.inference.rules import constant_ints
-from tfconv.ir.rewrite import P, match
-from tfconv.optimizer.queries import both_ways
+from tfconv.ir.rewrite import P, Scalar, match
 from tfconv.optimizer.recurrent.fills import without_ones
 
 # Softplus is missing on purpose: onnxruntime's recurrent kernels overflow on it.
@@ -194,7 +193,6 @@ def _hard_sigmoid(value: Value) -> tuple[Activation, Value] | None:
 
 def _peeled(value: Value, op: str, neutral: float) -> tuple[Value, float]:
     """`value` as `op` of another value and a number."""
-    for x, number in both_ways(value.producer) if value.producer and value.op == op else ():
-        if number.scalar is not None:
-            return x, number.scalar
+    if found := match(P[op]("x", Scalar("number")), value):
+        return found["x"], found["number"]
     return value, neutral

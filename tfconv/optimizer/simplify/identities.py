@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.inference.rules import broadcast, constant_ints
-from tfconv.ir.rewrite import Constant, P, Rules
+from tfconv.ir.rewrite import Constant, P, Rules, has_single_use
 from tfconv.ir.schemas import BROADCASTING
-from tfconv.optimizer.queries import absorbable, both_ways, is_all, optional
+from tfconv.optimizer.queries import is_all, optional
 
 RULES = Rules()
 
 _NEUTRAL = {"Add": 0, "And": 1, "Div": 1, "Mul": 1, "Or": 0, "Pow": 1, "Sub": 0, "Xor": 0}
+_JOINED_MASKS = P["And", "Or"]("mask", "other")
 
 
 @RULES.matching(P[_NEUTRAL]("x", Constant("other")))
@@ -57,11 +58,11 @@ def _unstretched(b: Builder, x: Value) -> Value | None:
         return None
     if node.op == "ConstantOfShape" and "value" in node.attrs:
         return b.const(node.attrs["value"].load().reshape(()))
-    if node.op in ("And", "Or"):  # Keras widens a mask by joining it to one that is all true.
-        for mask, other in both_ways(node):
-            fill = _unstretched(b, other) if other.op in ("ConstantOfShape", "Expand") else other
-            if fill and is_all(fill, _NEUTRAL[node.op]):
-                return mask
+    for found in _JOINED_MASKS.search(x, {}):  # Keras widens a mask with one that is all true.
+        other = found["other"]
+        fill = _unstretched(b, other) if other.op in ("ConstantOfShape", "Expand") else other
+        if fill and is_all(fill, _NEUTRAL[node.op]):
+            return found["mask"]
     if node.op == "Tile" and (repeats := constant_ints(node.inputs[1])):
         sizes = zip(node.inputs[0].shape or [None] * len(repeats), repeats, strict=True)
         return node.inputs[0] if all(1 in pair for pair in sizes) else None
@@ -73,23 +74,22 @@ def merge_concats(b: Builder, node: Node) -> Value | None:
     """Flatten nested Concats from the outermost one, so that a long chain takes linear time."""
     axis = node.attrs["axis"]
 
-    def inner(user: Node, x: Value) -> Node | None:
-        concat = absorbable(user, x, "Concat")
-        is_flat = concat and concat.attrs["axis"] == user.attrs["axis"]
-        return concat if is_flat else None
+    def nested(x: Value) -> Node | None:
+        concat = x.producer if x.op == "Concat" and has_single_use(x) else None
+        return concat if concat and concat.attrs["axis"] == axis else None
 
     user = next(iter(node.output.users), node)
-    if user.op == "Concat" and inner(user, node.output):
+    if user.op == "Concat" and user.attrs["axis"] == axis and nested(node.output):
         return None
     parts, seen = [], set()
-    pending = [(node, x) for x in reversed(node.inputs)]
+    pending = node.inputs[::-1]
     while pending:
-        user, x = pending.pop()
+        x = pending.pop()
         if x in seen:  # Opening a part that is used twice could double the work at every level.
             return None
-        if concat := inner(user, x):
+        if concat := nested(x):
             seen.add(x)
-            pending += [(concat, part) for part in reversed(concat.inputs)]
+            pending += reversed(concat.inputs)
         elif x.shape is None or x.shape[axis] != 0:
             parts.append(x)
     return b.Concat(*parts, axis=axis) if parts and parts != node.inputs else None
