@@ -57,9 +57,9 @@ def test_a_name_that_recurs_captures_one_thing(b, x):
     swish = P.Mul("x", P.Sigmoid("x"))
     assert match(swish, b.Mul(b.Sigmoid(x), x))
     assert not match(swish, b.Mul(b.Sigmoid(x), b.Neg(x)))
-    twice = P.ReduceSum(P.ReduceMax("_", Ints("axes")), Ints("axes"))
-    assert match(twice, b.ReduceSum(b.ReduceMax(x, [1]), [1])) == {"axes": [1]}
-    assert not match(twice, b.ReduceSum(b.ReduceMax(x, [1]), [0]))
+    twice = P.ReduceL1(P.ReduceMax("_", Ints("axes")), Ints("axes"))
+    assert match(twice, b.ReduceL1(b.ReduceMax(x, [1]), [1])) == {"axes": [1]}
+    assert not match(twice, b.ReduceL1(b.ReduceMax(x, [1]), [0]))
 
 
 def test_a_match_without_captures_is_true(b, x):

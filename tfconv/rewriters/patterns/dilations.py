@@ -7,6 +7,7 @@ paddings minus the crops. That holds for any sizes, and the part that depends on
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,8 @@ def dilated_convolution(
     widths = b.ConcatV2(widths, Value.of([[0, 0]], dtype), zero)
     widths = b.GatherV2(widths, Value.of(places, DType.INT32), zero, batch_dims=0)
     x = b.ExpandDims(x, Value.of(extra, DType.INT32)) if extra else x
-    y = b.apply(conv.op, b.Pad(x, widths), conv.inputs[1], **conv.attrs | {"dilations": dilations})
+    attrs: dict[str, Any] = conv.attrs | {"dilations": dilations}
+    y = b.apply(conv.op, b.Pad(x, widths), conv.inputs[1], **attrs)
     return b.Squeeze(y, squeeze_dims=dropped) if extra else y
 
 
