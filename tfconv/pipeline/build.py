@@ -61,7 +61,7 @@ def build(job: Job, target: Target) -> Built:
     notes += [
         f"The model has no {op} to pass through or handle." for op in own if op not in present
     ]
-    return Built(model, notes, list(context.details))
+    return Built(model, notes, [*source.details, *context.details])
 
 
 def one_per_node(problems: Sequence[Problem]) -> list[Problem]:

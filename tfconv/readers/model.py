@@ -127,6 +127,8 @@ class SourceModel:
     """The variables that the source carries from call to call, and that are not exposed."""
     notes: list[str] = field(default_factory=list)
     """What the user should know about how it was read, a sentence each."""
+    details: dict[str, None] = field(default_factory=dict)
+    """What only `--verbose` shows: why a rewriter declined."""
     initialize: Callable[[Fold], None] = lambda fold: None
     """Fills the variables and tables. That may take the handlers, so the pipeline calls it."""
     keep_alive: list[Any] = field(default_factory=list)

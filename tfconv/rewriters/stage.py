@@ -42,7 +42,7 @@ class SourceStage(Stage):
     """The rewriters' stage. A rule may replace nodes only once the control edges are dropped."""
 
     def __init__(self, model: SourceModel, options: Options) -> None:
-        super().__init__("rewriters", model.graph, {})
+        super().__init__("rewriters", model.graph, model.details)
         self.model, self.options = model, options
 
     def builder(self, node: Node) -> SourceBuilder:
