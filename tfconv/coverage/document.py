@@ -1,4 +1,4 @@
-"""A report as headings, sentences and tables, which each format then writes its own way."""
+"""A report's outline of headings, sentences and tables, which each format renders."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What an ONNX file holds, and how it fares against each target."""
+"""The report on an ONNX file: its contents, and whether each target can run it."""
 
 from __future__ import annotations
 

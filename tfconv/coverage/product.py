@@ -47,7 +47,7 @@ def product_facts(options: Options) -> dict[str, Any]:
 
 
 def profiles_for(options: Options) -> dict[str, Profile]:
-    """The built-in profiles and the user's own, by what loads them."""
+    """The built-in profiles and the user's own, by name or path."""
     profiles = {name: load_profile(name) for name in built_in_profiles()}
     if options.target is not None:
         own = load_profile(str(options.target))
@@ -85,7 +85,7 @@ def _runtime_facts(profile: Profile) -> dict[str, Any]:
 
 
 def _runs(target: Target, op: str) -> bool:
-    """A Constant needs no kernel, and neither does an op that ONNX defines by others."""
+    """Whether the target runs the op. A Constant or a function op needs no kernel."""
     spec = getattr(schema_at(op, target.opset), "spec", None)
     is_expanded = spec and (spec.has_function or spec.has_context_dependent_function)
     return target.has(op) or bool((is_expanded or op == "Constant") and target.profile.lists(op))

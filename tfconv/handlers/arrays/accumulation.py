@@ -34,7 +34,7 @@ _COMBINED_AS = {
 
 
 def neutral(reduction: Reduction, dtype: DType) -> float:
-    """The number that leaves any other as it is."""
+    """The reduction's identity element."""
     if reduction in ("Add", "Mul"):
         return int(reduction == "Mul")
     if dtype.is_float:
@@ -56,7 +56,7 @@ def accumulate(
     updates: Value,
     is_sorted: bool = False,
 ) -> Value:
-    """`base`, with each `updates[i]` combined into its row `rows[i]`. A NaN always shows.
+    """Combine each `updates[i]` into row `rows[i]` of `base`. NaNs propagate.
 
     It uses the strategy that the table selects for the segment op with that reduction.
     """
@@ -100,7 +100,7 @@ def by_scatter(
         rows = b.Expand(as_column(b, rows, rank_of(updates)), b.Shape(updates))
     result = b.ScatterElements(base, rows, updates, reduction=reduction.lower())
     if reduction in ("Max", "Min") and dtype.is_float:
-        # onnxruntime's max and min forget a NaN that a number follows.
+        # onnxruntime's max and min drop a NaN if a later update is a number.
         base_nans, new_nans = (b.Where(b.IsNaN(x), x, 0) for x in (base, updates))
         result = b.Add(result, b.ScatterElements(base_nans, rows, new_nans, reduction="add"))
     return cast(b, result, dtype)
@@ -117,12 +117,12 @@ def count_by_row(b: Builder, rows: Value, count: Size, *, is_sorted: bool = Fals
 
 
 def place(b: Builder, base: Value, rows: Value, updates: Value) -> Value:
-    """`base` with some rows replaced. No row may be given two different updates."""
+    """Replace rows of `base`. No row may be given two different updates."""
     return b.ScatterND(base, as_column(b, rows), updates)
 
 
 def overwrite(b: Builder, base: Value, rows: Value, updates: Value) -> Value:
-    """`base` with some rows replaced. Of several updates for one row the last wins."""
+    """Replace rows of `base`. If a row has several updates, the last wins."""
     if rows.array is not None and len(set(rows.array.flat)) == rows.array.size:
         return place(b, base, rows, updates)
     candidates = b.Add(positions(b, rows), length(b, base))

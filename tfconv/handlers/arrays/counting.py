@@ -36,7 +36,7 @@ _SHORT_ROW = 32
 def bincount(
     b: Builder, x: Value, size: Value, weights: Value, *, binary_output: bool = False
 ) -> Value:
-    """Empty weights are all 1."""
+    """An empty `weights` tensor means a weight of 1 for each element."""
     ids = flatten(b, x)
     amounts = full(b, b.Shape(ids), 1, weights.dtype)
     if not binary_output and 0 not in (weights.shape or ()):
@@ -91,7 +91,7 @@ def _bincount_by_row(
 
 @handler("HistogramFixedWidth")
 def histogram(b: Builder, x: Value, bounds: Value, count: Value, *, dtype: DType) -> Value:
-    """What lies beyond the bounds counts for the outer bins."""
+    """Values outside the bounds count for the first or the last bin."""
     low, high, bins = b.Gather(bounds, 0), b.Gather(bounds, 1), cast(b, count, DType.FLOAT64)
     low_end, high_end = (b.Div(cast(b, end, DType.FLOAT64), bins) for end in (low, high))
     offsets = cast(b, b.Sub(b.Max(x, low), low), DType.FLOAT64)

@@ -30,7 +30,7 @@ def cumulative_logsumexp(
 
 
 def _log_add_exp(b: Builder, x: Value, y: Value) -> Value:
-    gap = b.Where(b.Equal(x, y), 0, b.Abs(b.Sub(x, y)))  # Equal infinities are no distance apart.
+    gap = b.Where(b.Equal(x, y), 0, b.Abs(b.Sub(x, y)))  # inf - inf would be NaN.
     return b.Add(b.Max(x, y), log1p(b, b.Exp(b.Neg(gap))))
 
 

@@ -65,7 +65,7 @@ def pad(b: Builder, x: Value, paddings: Value, fill: Value | None = None) -> Val
 
 
 def _pad_strings(b: Builder, x: Value, paddings: Value, fill: Value) -> Value:
-    """Runtimes pad only numbers, so pad the strings' positions, counted from 1."""
+    """Runtimes pad only numbers, so pad the strings' 1-based indices and gather."""
     positions = idioms.reshape(b, b.Add(idioms.iota(b, b.Size(x)), 1), b.Shape(x))
     return b.Gather(b.Concat(flatten(b, fill), flatten(b, x), axis=0), pad(b, positions, paddings))
 

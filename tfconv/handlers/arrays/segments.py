@@ -59,7 +59,7 @@ def reduce_unsorted(
     start: float,
     strategy: Accumulate = accumulate,
 ) -> Value:
-    """`count` segments. Rows whose id is out of range go to a spare one, which is cut off."""
+    """Reduce into `count` segments. Ids out of range go to an extra one, which is dropped."""
     ids, count = int64(b, ids), reshape(b, int64(b, count), [])
     rows = b.Where(b.And(b.Greater(ids, -1), b.Less(ids, count)), ids, count)
     totals = strategy(b, reduction, rows_like(b, x, b.Add(count, 1), start), rows, x)

@@ -1,4 +1,4 @@
-"""ONNX takes most axes as attributes, where TensorFlow takes tensors."""
+"""Helpers for axes: merging, transposing, and axes that are given at run time."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tfconv.ir.idioms import dim, dims, int64, move_axis, product, rank_of, requ
 def along_axis(
     b: Builder, x: Value, axis: Value, build: Callable[[Builder, int], Sequence[Value]]
 ) -> list[Value]:
-    """What `build` makes for an axis of `x`. One that comes at run time chooses among Ifs."""
+    """Call `build` for an axis of `x`. A run-time axis gives nested Ifs, one branch per axis."""
     if axis.is_constant:
         return list(build(b, require_int(axis, "the axis")))
     rank = rank_of(x)
@@ -28,7 +28,7 @@ def along_axis(
 
 
 def merged(b: Builder, x: Value, count: int) -> Value:
-    """With its first `count` axes as one."""
+    """Reshape `x` so that its first `count` axes become one."""
     if count == 1:
         return x
     return reshape(b, x, product(b, [dim(b, x, axis) for axis in range(count)]), dims(b, x, count))

@@ -10,7 +10,7 @@ from tfconv.ir import Builder, Graph, Value
 
 
 class Composite:
-    """Something that is no ONNX tensor. Only a handler whose annotation names it is given one."""
+    """An operand that is not one ONNX tensor. A handler must accept it by its type."""
 
     description: ClassVar[str]
 
@@ -19,7 +19,7 @@ class Composite:
         return []
 
     def rebuilt(self, parts: Sequence[Value]) -> Composite:
-        """The same thing, made of other `parts`."""
+        """A copy with other `parts`."""
         return self
 
 

@@ -31,7 +31,7 @@ def bias_add(b: Builder, x: Value, bias: Value, *, data_format: str = "NHWC") ->
 
 @handler("Dropout")
 def dropout(b: Builder, x: Value, uniform: Value, rate: Value) -> Value:
-    """At a rate of zero it vanishes. Otherwise it stays random, as it is in TensorFlow."""
+    """At a rate of zero it is an identity. Otherwise it stays random, as in TensorFlow."""
     if rate.scalar == 0:
         return b.Expand(x, b.Shape(uniform))
     return b.Mul(x, cast(b, b.Not(b.Less(uniform, rate)), x.dtype))

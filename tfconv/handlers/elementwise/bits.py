@@ -16,7 +16,7 @@ def left_shift(b: Builder, x: Value, places: Value, *, xla_compiled: bool = Fals
 
 @handler("RightShift")
 def right_shift(b: Builder, x: Value, places: Value, *, xla_compiled: bool = False) -> Value:
-    """A negative number is shifted as its complement, so that ones come in."""
+    """Shift a negative number as its complement, to extend the sign."""
     if x.dtype.is_unsigned:
         return _shift(b, x, places, "RIGHT", xla_compiled)
     is_negative = b.Less(x, 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from tfconv.handlers.common.operands import Complex
-from tfconv.handlers.registry import complex_handler, handler
+from tfconv.handlers.registry import Strategy, complex_handler, handler, handler_of
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.control import branch
 from tfconv.ir.idioms import cast, dims
@@ -13,9 +13,10 @@ from tfconv.ir.idioms import cast, dims
 _REDUCTIONS = ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")
 
 
-@handler("Equal", "NotEqual")
-def equal(b: Builder, x: Value, y: Value, *, node: Node) -> Value:
-    return _compare(b, lambda b: b.Equal(x, y), x, y, node)
+# From opset 11, the branches of an If may give different shapes.
+@handler("Equal", "NotEqual", strategies=[Strategy(False), Strategy(True, since=11, needs="If")])
+def equal(b: Builder, x: Value, y: Value, *, node: Node, strategy: bool) -> Value:
+    return _compare(b, lambda b: b.Equal(x, y), x, y, node, may_branch=strategy)
 
 
 @complex_handler("Equal", "NotEqual")
@@ -23,11 +24,16 @@ def complex_equal(b: Builder, x: Complex, y: Complex, *, node: Node) -> Value:
     def both_parts(b: Builder) -> Value:
         return b.And(b.Equal(x.real, y.real), b.Equal(x.imag, y.imag))
 
-    return _compare(b, both_parts, x.real, y.real, node)
+    return _compare(b, both_parts, x.real, y.real, node, handler_of(b, node.op).strategy)
 
 
 def _compare(
-    b: Builder, are_equal: Callable[[Builder], Value], x: Value, y: Value, node: Node
+    b: Builder,
+    are_equal: Callable[[Builder], Value],
+    x: Value,
+    y: Value,
+    node: Node,
+    may_branch: bool,
 ) -> Value:
     """Without `incompatible_shape_error`, tensors that do not broadcast give one False.
 
@@ -40,7 +46,7 @@ def _compare(
         same = are_equal(b)
     elif any(isinstance(m, int) and isinstance(n, int) for m, n in doubtful):
         same = b.const(False)
-    elif _is_only_reduced(node.output) and b.target.opset >= 11 and b.target.has("If"):
+    elif _is_only_reduced(node.output) and may_branch:
         single = [1] * max(x.rank or 0, y.rank or 0)
         (same,) = branch(
             b,

@@ -1,4 +1,4 @@
-"""Comparisons, truth values and choices."""
+"""Comparisons, logical ops and Select."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Fake quantization, as QuantizeLinear and DequantizeLinear where they fit, and the real kind."""
+"""Quantization ops. Fake quantization becomes QuantizeLinear and DequantizeLinear if it can."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def fake_quant_with_variables(
     narrow_range: bool,
     strategy: _Fits,
 ) -> Value:
-    """This kernel alone divides by the step, which can tip a half the other way."""
+    """Only this kernel divides by the step, which can round a tie the other way."""
     return fake_quant(
         b,
         x,
@@ -128,7 +128,7 @@ def quantize_and_dequantize(
     strategy: _Fits,
     round_mode: str = "HALF_TO_EVEN",
 ) -> Value:
-    """Zero stays zero, and the side of the range that needs the longer steps sets them."""
+    """Symmetric quantization: the step is the larger of those that the two bounds need."""
     last = 2 ** (num_bits - signed_input) - 1
     first = -last - (not narrow_range) if signed_input else 0
     if range_given:
@@ -194,7 +194,7 @@ def quantize(
     axis: int,
     ensure_minimum_range: float,
 ) -> list[Value]:
-    """The levels, and the range that they span: it is widened to hold zero, and not to be empty."""
+    """The quantized values and their range, which is widened to include 0 and not be empty."""
     if T.bits > 16:
         raise Unsupported(f"gives {T}, whose levels a float32 cannot tell apart")
     first, last = T.lowest, T.highest
@@ -249,7 +249,7 @@ def dequantize(
 
 
 def _density(b: Builder, level: float, bound: Value) -> Value:
-    """The levels to a unit that put `level` at `bound`. A side that has no levels sets no limit."""
+    """The inverse scale that maps `bound` to `level`, or the largest float if signs differ."""
     return b.Where(b.Greater(b.Mul(bound, level), 0), b.Div(level, bound), bound.dtype.highest)
 
 
@@ -265,7 +265,7 @@ def _clipped(b: Builder, x: Value, low: Value, high: Value) -> Value:
 
 
 def _through_int8(b: Builder, x: Value, scale: Value, zero: Value, axis: int) -> Value:
-    """A weight is stored as its 8-bit codes."""
+    """A QuantizeLinear and DequantizeLinear pair. A constant is stored as int8 instead."""
     along = None if scale.scalar else axis_of(x, axis)
     parameters = [
         b.Reshape(value, []) if along is None else flatten(b, value)

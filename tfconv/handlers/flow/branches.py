@@ -44,7 +44,7 @@ def if_else(
 def case(
     b: Builder, index: Value, arguments: list[Operand], *, branches: Sequence[Graph], call: Call
 ) -> Sequence[Operand]:
-    """An index that is out of range takes the last branch. Halving keeps the Ifs shallow."""
+    """An index out of range takes the last branch. A binary search keeps the Ifs shallow."""
 
     def among(inner: Builder, numbers: range) -> Sequence[Operand]:
         if len(numbers) == 1:
@@ -63,7 +63,7 @@ def case(
 
 @handler("ToBool")
 def to_bool(b: Builder, x: Value) -> Value:
-    """As a loop takes its condition."""
+    """A tensor's truth value, by the rule that While applies to its condition."""
     return truth(b, b.Size(x) if rank_of(x) else x)
 
 

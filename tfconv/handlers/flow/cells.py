@@ -1,4 +1,4 @@
-"""TensorFlow's fused recurrent cells, as their maths. The optimizer fuses a loop over one."""
+"""TensorFlow's fused recurrent cells, as plain ops. The optimizer fuses a loop over one."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""While, as a Loop that carries as little as it can."""
+"""While, as a Loop with as few loop-carried values as possible."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def while_loop(
     counters: Sequence[int],
     collected: Mapping[int, tuple[int | None, bool]],
 ) -> list[Operand]:
-    """`counters` and `collected` come from `rewriters.loops`."""
+    """`rewriters.control_flow.loops` sets the attributes `counters` and `collected`."""
     scalars = {k: x for k, x in enumerate(initial) if isinstance(x, Value) and x.rank == 0}
     starts = {k: scalars[k] for k in counters if k in scalars}
     varying = [k for k, value in enumerate(body.inputs) if body.outputs[k] is not value]
@@ -61,7 +61,7 @@ def while_loop(
 
 @dataclass
 class _Iterations:
-    """A loop's variables, sorted by how each gets from one iteration to the next."""
+    """A loop's variables, grouped into counters, carried values and collected lists."""
 
     cond: Graph
     body: Graph
@@ -85,7 +85,7 @@ class _Iterations:
             rows = [following[k] for k in self.collected]
             results[:] = all_widened(inner, [following[k] for k in self.carried], current)
             if all_widened(b, forms, results) != forms:
-                return Step(tensors)  # A list needs another form, and all is built again.
+                return Step(tensors)  # A list needs a more general form, so build the loop again.
             proceed = None
             if condition:
                 proceed = _test(self.cond, self.call, inner, self.arguments(inner, results))

@@ -16,7 +16,7 @@ def tensors_of(operands: Iterable[Operand]) -> list[Value]:
 
 
 def rebuilt(operands: Iterable[Operand], tensors: Iterable[Value]) -> list[Operand]:
-    """Operands like these, made of the first of `tensors`."""
+    """Rebuild `operands` from `tensors`, which replace their parts in order."""
     supply = iter(tensors)
     return [
         next(supply) if isinstance(x, Value) else x.rebuilt([next(supply) for _ in x.parts()])
@@ -25,7 +25,7 @@ def rebuilt(operands: Iterable[Operand], tensors: Iterable[Value]) -> list[Opera
 
 
 def widened(b: Builder, operand: Operand, other: Operand) -> Operand:
-    """`operand` in a form that `other` can take too."""
+    """Convert `operand` to a representation that can also hold `other`."""
     if isinstance(operand, TensorList) and isinstance(other, TensorList):
         return _widened_list(b, operand, other)
     if type(operand) is not type(other) or (not tensors_of([operand]) and operand != other):

@@ -1,4 +1,4 @@
-"""What `tf.gradients` leaves in a model that explains itself, as Grad-CAM and saliency maps do."""
+"""The gradient ops that `tf.gradients` leaves in models such as Grad-CAM and saliency maps."""
 
 from __future__ import annotations
 
@@ -110,7 +110,7 @@ def batch_norm_grad(
 
 @handler("BroadcastGradientArgs")
 def broadcast_axes(b: Builder, first: Value, second: Value) -> list[Value]:
-    """For each of two shapes the axes along which it is stretched: its ones, unless they agree."""
+    """For each of two shapes, the axes along which it is broadcast."""
     rank = b.Max(length(b, first), length(b, second))
     shapes = [pad_axis(b, x, 0, b.Sub(rank, length(b, x)), 0, 1) for x in (first, second)]
     agree = b.And(
@@ -169,7 +169,7 @@ def average_pool_grad(
     data_format: str,
     node: Node,
 ) -> Value:
-    """Each window's gradient is shared among its pixels, the padding aside."""
+    """Each window's gradient is divided among its pixels, excluding the padding."""
     layout = Layout(data_format, 4)
     kernel = layout.steps(ksize, "window sizes")
     channels = static_dim(gradient, layout.channel_axis, "the number of channels")

@@ -12,7 +12,7 @@ from tfconv.ir.idioms import END, dim, dims, int64, rank_of, reshape, static_dim
 def depth_to_space(b: Builder, x: Value, *, block_size: int, data_format: str = "NHWC") -> Value:
     layout = Layout(data_format, 4)
     x = layout.to_onnx(b, x)
-    if x.dtype.is_float:  # Runtimes have kernels for little else.
+    if x.dtype.is_float:  # Runtimes have kernels for few other dtypes.
         return layout.from_onnx(b, b.DepthToSpace(x, blocksize=block_size))
     batch, channels = dim(b, x, 0), b.Div(dim(b, x, 1), block_size**2)
     blocks = reshape(b, x, batch, block_size, block_size, channels, dims(b, x, 2))

@@ -35,7 +35,7 @@ def fused_batch_norm(
     is_training: bool,
     exponential_avg_factor: float,
 ) -> list[Value]:
-    """In training the batch's own moments normalize it, and update the running ones."""
+    """In training mode it normalizes by the batch's moments and updates the running ones."""
     layout = Layout(data_format, len(data_format))
     if not is_training:
         y = normalized(b, x, [scale, offset, mean, variance], epsilon, layout)
@@ -43,9 +43,9 @@ def fused_batch_norm(
         return [y, mean, variance, mean, variance, b.const(0, mean.dtype)]
 
     wide, axes = cast(b, x, scale.dtype), [0, *layout.spatial_axes]
-    centre = b.ReduceMean(wide, axes)
-    deviation = b.Sub(wide, centre)
-    own_mean = b.Squeeze(centre, axes)
+    center = b.ReduceMean(wide, axes)
+    deviation = b.Sub(wide, center)
+    own_mean = b.Squeeze(center, axes)
     own_variance = b.ReduceMean(b.Mul(deviation, deviation), axes, keepdims=0)
     if dim(b, x, 0).scalar == 1:
         alone = b.InstanceNormalization(layout.to_onnx(b, wide), scale, offset, epsilon=epsilon)

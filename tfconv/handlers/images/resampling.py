@@ -78,8 +78,8 @@ def scale_and_translate(
     x = as_image(b, x)
     for index, axis in enumerate((1, 2)):
         step = b.Reciprocal(b.Gather(scale, index))
-        centres = b.Unsqueeze(b.Add(counting(b, b.Gather(size, index)), 0.5), [1])
-        samples = b.Sub(b.Mul(centres, step), b.Mul(b.Gather(translation, index), step))
+        centers = b.Unsqueeze(b.Add(counting(b, b.Gather(size, index)), 0.5), [1])
+        samples = b.Sub(b.Mul(centers, step), b.Mul(b.Gather(translation, index), step))
         stretch = b.Max(step, 1) if antialias else b.const(1.0)
         reach = b.Mul(stretch, radius)
         first = b.Ceil(b.Sub(b.Sub(samples, reach), 0.5))
@@ -108,7 +108,7 @@ def _lanczos(radius: int, b: Builder, distance: Value) -> Value:
 
 
 def _gaussian(b: Builder, distance: Value) -> Value:
-    """Its deviation is 0.5, and it is cut off at three of them."""
+    """A standard deviation of 0.5, truncated at three deviations."""
     return b.Where(b.Less(distance, 1.5), b.Exp(b.Mul(b.Mul(distance, distance), -2)), 0)
 
 

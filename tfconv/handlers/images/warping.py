@@ -32,7 +32,7 @@ def crop_and_resize(
     method: str,
     extrapolation_value: float,
 ) -> Value:
-    """RoiAlign will not do: it takes no flipped box, and extrapolates in another way."""
+    """Not RoiAlign, which takes no flipped box and extrapolates differently."""
     images = as_image(b, images)
     top, left, bottom, right = split(b, boxes, 4, 1)
     last_row, last_column = last_pixel(b, images, 1), last_pixel(b, images, 2)
@@ -123,7 +123,7 @@ def projective_transform_v2(
 
 
 def _blend(b: Builder, position: Value, read: Callable[[Value], Value]) -> Value:
-    """Interpolate in TensorFlow's order of operations, which shows in an integer image."""
+    """Interpolate in TensorFlow's order of operations, which affects integer results."""
     below = b.Floor(position)
     above = b.Add(below, 1)
     return b.Add(
@@ -145,7 +145,7 @@ def _reader(b: Builder, images: Value, chosen: Value) -> _Reader:
 
 
 def _confined(b: Builder, position: Value, last: Value) -> tuple[Value, Value]:
-    """`position`, or 0 where it lies beyond the image or is NaN; and where it lies within."""
+    """`position` with 0 where it is outside the image or NaN, and a mask of the rest."""
     is_inside = b.And(b.GreaterOrEqual(position, 0), b.LessOrEqual(position, last))
     return b.Where(is_inside, position, 0), is_inside
 
@@ -153,21 +153,21 @@ def _confined(b: Builder, position: Value, last: Value) -> tuple[Value, Value]:
 def _reflected(b: Builder, position: Value, last: Value) -> Value:
     size = b.Add(last, 1)
     period = b.Mul(size, 2)
-    rest = b.Sub(position, b.Mul(b.Mul(period, b.Sign(position)), _turns(b, position, period)))
+    rest = b.Sub(position, b.Mul(b.Mul(period, b.Sign(position)), _periods(b, position, period)))
     negative = b.Where(b.Less(rest, b.Neg(size)), b.Add(rest, period), b.Sub(-1, rest))
     positive = b.Where(b.Less(rest, size), rest, b.Sub(b.Sub(period, rest), 1))
     return clamped(b, b.Where(b.Less(position, 0), negative, positive), last)
 
 
 def _wrapped(b: Builder, position: Value, last: Value) -> Value:
-    """TensorFlow counts the turns in steps of `size - 1`, and then takes off steps of `size`."""
-    size, turns = b.Add(last, 1), _turns(b, position, b.Max(last, 1))
-    negative = b.Add(position, b.Mul(size, b.Add(turns, 1)))
-    positive = b.Where(b.Greater(position, last), b.Sub(position, b.Mul(size, turns)), position)
+    """TensorFlow counts periods of `size - 1`, and then subtracts that many times `size`."""
+    size, periods = b.Add(last, 1), _periods(b, position, b.Max(last, 1))
+    negative = b.Add(position, b.Mul(size, b.Add(periods, 1)))
+    positive = b.Where(b.Greater(position, last), b.Sub(position, b.Mul(size, periods)), position)
     return clamped(b, b.Where(b.Less(position, 0), negative, positive), last)
 
 
-def _turns(b: Builder, position: Value, period: Value) -> Value:
+def _periods(b: Builder, position: Value, period: Value) -> Value:
     return b.Floor(b.Div(b.Abs(position), period))
 
 

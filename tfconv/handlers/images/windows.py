@@ -66,7 +66,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Window:
-    """How a kernel slides. Pads are in ONNX's order: before each axis, then after each."""
+    """A sliding window. Pads are in ONNX's order: before each axis, then after each."""
 
     kernel: Sequence[Dim]
     strides: list[int]
@@ -76,7 +76,7 @@ class Window:
 
     @property
     def reaches(self) -> list[int]:
-        """From the first tap to the last, along each axis."""
+        """The dilated kernel's extent along each axis."""
         sizes = [size for size in self.kernel if isinstance(size, int)]
         if len(sizes) < len(self.kernel):
             raise Unsupported("needs its filter's size to be known", remedy=GIVE_SHAPES)
@@ -90,7 +90,7 @@ class Window:
         for size, reach, stride in zip(sizes, self.reaches, self.strides, strict=True):
             total = (ceil_div(size, stride) - 1) * stride + reach - size
             least = total if isinstance(total, int) else reach - stride
-            if len(sizes) == 3 and least < -1:  # XLA starts at the edge, and the CPU centres them.
+            if len(sizes) == 3 and least < -1:  # XLA starts at the edge, and the CPU centers them.
                 raise Unsupported(
                     "has SAME windows with gaps, on which TensorFlow's kernels differ"
                 )

@@ -18,7 +18,7 @@ _REDRAWS = 6
 
 
 class _Source:
-    """Makes the draws of one source node."""
+    """Makes the random ops of one source node, each with its own seed."""
 
     def __init__(self, b: Builder, node: Node) -> None:
         self.b = b
@@ -27,7 +27,7 @@ class _Source:
         b.note("draws from the same distribution as in TensorFlow, but other numbers")
 
     def seed(self) -> int | None:
-        """One that follows from the node's, if it has any, and that a float32 holds."""
+        """A seed derived from the node's, if it has one, and small enough for a float32."""
         self.draws += 1
         digest = zlib.crc32(f"{self.seeds} {self.draws}".encode())
         return digest % 2**24 if any(self.seeds) else None
@@ -85,7 +85,7 @@ def truncated_normal(b: Builder, shape: Value, *, dtype: DType, node: Node) -> V
 
 @handler("RandomUniformInt")
 def uniform_int(b: Builder, shape: Value, low: Value, high: Value, *, node: Node) -> Value:
-    """`high` is never drawn."""
+    """`high` is exclusive."""
     span = b.Sub(cast(b, high, DType.FLOAT64), cast(b, low, DType.FLOAT64))
     offsets = b.Floor(b.Mul(_Source(b, node).uniform(shape, DType.FLOAT64), span))
     return cast(b, b.Add(cast(b, offsets, DType.INT64), cast(b, low, DType.INT64)), low.dtype)

@@ -72,7 +72,7 @@ def _first_bins(
     spectrum = each_part(lambda part: slice_axis(b, part, -1, 0, bins), spectrum)
     if isinstance(x, Complex):
         return spectrum
-    # These are exactly real, and the sign of any noise would turn their angle by 2 pi.
+    # These are exactly real, and the sign of any noise would change their angle by 2 pi.
     is_real = b.Or(*(b.Equal(b.Mul(iota(b, bins), 2), twice) for twice in (0, points)))
     return Complex(spectrum.real, b.Where(is_real, 0, spectrum.imag))
 
@@ -115,9 +115,9 @@ def _roots_of_unity(b: Builder, rows: Value, cols: Value, points: Value, dtype: 
     """The matrix of exp(-2 pi i row col / points)."""
     shape, n = (rows.scalar, cols.scalar), points.scalar
     if n is None or None in shape or math.prod(shape) > _LONG**2:
-        turns = b.Mod(b.Mul(as_column(b, iota(b, rows)), iota(b, cols)), points)
-        angles = b.Mul(b.Div(cast(b, turns, dtype), cast(b, points, dtype)), -2 * math.pi)
-        return Complex(b.Cos(angles), b.Where(b.Equal(b.Mul(turns, 2), points), 0, b.Sin(angles)))
+        powers = b.Mod(b.Mul(as_column(b, iota(b, rows)), iota(b, cols)), points)
+        angles = b.Mul(b.Div(cast(b, powers, dtype), cast(b, points, dtype)), -2 * math.pi)
+        return Complex(b.Cos(angles), b.Where(b.Equal(b.Mul(powers, 2), points), 0, b.Sin(angles)))
 
     def matrix(circle: Array) -> Value:
         # Rounded, so that the roots on the axes are exact.

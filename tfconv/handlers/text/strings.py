@@ -1,4 +1,4 @@
-"""Join, convert and match strings. ONNX cannot reach a string's bytes, which bounds this family."""
+"""Join, convert and match strings. ONNX has no access to a string's bytes."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def joined(b: Builder, x: Value, y: Value, *, separator: str) -> Value:
 def join_by_row(
     b: Builder, pieces: Value, rows: Value, shape: Value, separator: str, *, is_sorted: bool = True
 ) -> Value:
-    """Strings of `shape`, in which each row joins the pieces that name it."""
+    """Strings of `shape`, each the join of the pieces whose row index names it."""
     combine = partial(joined, separator=separator)
     rows, texts = reduce_by_row(b, combine, rows, pieces, is_sorted=is_sorted)
     return place(b, full(b, shape, "", DType.STRING), rows, texts)

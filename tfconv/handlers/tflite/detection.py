@@ -32,7 +32,7 @@ def soft_suppression(
     least: Value,
     sigma: Value,
 ) -> list[Value]:
-    """Unlike TensorFlow, it heeds `overlap` even where `sigma` is positive."""
+    """Unlike TensorFlow, it applies `overlap` even where `sigma` is positive."""
 
     def hard(b: Builder) -> list[Value]:
         kept = _survivors(b, boxes, scores, limit, overlap, least)
@@ -90,13 +90,13 @@ def detection_post_process(
 
 
 def _decoded(b: Builder, encodings: Value, anchors: Value, node: Node) -> Value:
-    """Corners, from shifts and log-scalings of anchors that are centres and sizes."""
+    """Decode box corners from offsets and log-scales relative to center-size anchors."""
     scales = [node.attrs[f"{name}_scale"] for name in "yxhw"]
     shifts, scalings = split(b, b.Div(slice_axis(b, encodings, 1, 0, 4), scales), 2, 1)
-    centres, sizes = split(b, anchors, 2, 1)
-    centres = b.Add(b.Mul(shifts, sizes), centres)
+    centers, sizes = split(b, anchors, 2, 1)
+    centers = b.Add(b.Mul(shifts, sizes), centers)
     halves = b.Mul(b.Exp(scalings), b.Mul(sizes, 0.5))
-    return b.Concat(b.Sub(centres, halves), b.Add(centres, halves), axis=1)
+    return b.Concat(b.Sub(centers, halves), b.Add(centers, halves), axis=1)
 
 
 def _best_boxes(

@@ -129,7 +129,7 @@ class _Layer:
             reshape(b, new, b.Shape(old)) for new, old in zip(state, (output, cell), strict=True)
         )
         if self.grids:
-            outputs = _relabelled(b, outputs, self.grids[0], self.grids[2])
+            outputs = _reinterpreted(b, outputs, self.grids[0], self.grids[2])
         return [outputs, *shaped]
 
     def _is_onnx_lstm(self, x: Value, cell: Value) -> bool:
@@ -177,7 +177,7 @@ class _Layer:
         return [self._output(b, b.Mul(emit, activated(b, cell, self.activation))), cell]
 
     def _gate(self, b: Builder, index: int, total: Value, cell: Value) -> Value:
-        """What goes into a gate's activation."""
+        """A gate's pre-activation."""
         gate = self.gates[index]
         if gate.peephole:
             total = b.Add(total, b.Mul(cell, gate.peephole))
@@ -195,7 +195,7 @@ class _Layer:
         if hidden_grid:
             hidden = hidden_grid.round(b, hidden)
         if self.projection is None:
-            return _relabelled(b, hidden, hidden_grid, state_grid)
+            return _reinterpreted(b, hidden, hidden_grid, state_grid)
         output = linear(b, hidden, self.projection, self.projection_bias)
         output = _clipped(b, output, self.projection_clip)
         return state_grid.round(b, output) if state_grid else output
@@ -205,8 +205,8 @@ def _clipped(b: Builder, x: Value, limit: float) -> Value:
     return b.Clip(x, -limit, limit) if limit > 0 else x
 
 
-def _relabelled(b: Builder, x: Value, source: Grid | None, target: Grid | None) -> Value:
-    """An integer kernel copies between its tensors without regard to their scales."""
+def _reinterpreted(b: Builder, x: Value, source: Grid | None, target: Grid | None) -> Value:
+    """An integer kernel copies integers between tensors without rescaling them."""
     if source is None or target is None or source == target:
         return x
     return b.Add(b.Mul(b.Sub(x, source.lowest), target.step / source.step), target.lowest)

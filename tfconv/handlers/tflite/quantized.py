@@ -1,4 +1,4 @@
-"""Quantizing and dequantizing, and rearranging a value while it is still integers."""
+"""Quantize, dequantize, and rearrange a value before it is dequantized."""
 
 from __future__ import annotations
 

@@ -65,7 +65,7 @@ def _rnn_cell(
 
 @handler("tflite.SVDF")
 def svdf(b: Builder, *inputs: Value, rank: int, node: Node) -> list[Value]:
-    """Each filter remembers its last features and weighs them. A unit sums `rank` filters."""
+    """Each filter applies time weights to its recent features. A unit sums `rank` filters."""
     given = by_position(inputs, node)
     x, over_features, over_memory, state = (given[position] for position in (0, 1, 2, 4))
     features, activation = linear(b, x, over_features), node.attrs["fused_activation_function"]

@@ -21,7 +21,7 @@ Pass: TypeAlias = Callable[[Value], list[Value]]
 
 
 class Grid(NamedTuple):
-    """The reals that a quantized tensor can hold."""
+    """The real values that a quantized tensor can represent."""
 
     step: float
     lowest: float
@@ -35,12 +35,12 @@ class Grid(NamedTuple):
 
 
 def grids_of(node: Node) -> list[Grid | None]:
-    """Of an integer kernel's states, its output and its intermediates. A float one has none."""
+    """The grids of an integer kernel's states, output and intermediates. Empty for floats."""
     return [grid and Grid(*grid) for grid in node.attrs.get("grids", ())]
 
 
 def by_position(inputs: Sequence[Value], node: Node) -> dict[int, Value]:
-    """The operands that the file gives."""
+    """The operands that are present, by their position in the file."""
     return dict(zip(node.attrs["positions"], inputs, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""Looking up rows in the ways that TensorFlow has no op for."""
+"""TFLite's own lookup ops."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Split strings into tokens, replace characters, and make n-grams: what text layers do first."""
+"""Split strings into tokens, replace characters, and make n-grams."""
 
 from __future__ import annotations
 
@@ -154,7 +154,7 @@ def ngrams(
     texts, rows, counts = [], [], []
     for width in ngram_widths:
         padding = pad_width if 0 <= pad_width < width else width - 1
-        # If there are no tokens at all, TensorFlow makes nothing of the padding either.
+        # If there are no tokens at all, TensorFlow makes no n-grams of the padding either.
         count = b.Max(b.Add(lengths, 2 * padding - width + 1), 0)
         counts.append(b.Mul(count, b.Min(total, 1)))
         row, first = rows_and_places(b, splits_of(b, counts[-1]))

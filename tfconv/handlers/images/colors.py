@@ -1,4 +1,4 @@
-"""Colour spaces, and the adjustments of hue, saturation and contrast."""
+"""Color spaces, and the adjustments of hue, saturation and contrast."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def adjust_contrast(b: Builder, images: Value, factor: Value) -> Value:
 
 
 def _hue_chroma_value(b: Builder, rgb: Value) -> tuple[Value, Value, Value]:
-    """The hue in turns, the range of the channels, and the largest of them."""
+    """The hue in [0, 1), the range of the channels, and the largest of them."""
     red, green, blue = split(b, rgb, 3, -1)
     value = b.Max(red, green, blue)
     chroma = b.Sub(value, b.Min(red, green, blue))
