@@ -1,8 +1,11 @@
 """How a node finds its handler, and what becomes of a handler's failure."""
 
 import inspect
+import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 from typing import get_args, get_origin
 
 import numpy as np
@@ -15,8 +18,9 @@ from tfconv.cli import main
 from tfconv.handlers.calling import Handler
 from tfconv.handlers.common.operands import Operand
 from tfconv.handlers.loading import load_all, modules_naming
-from tfconv.handlers.registry import COMPLEX_HANDLERS, HANDLERS
-from tfconv.ir import Value
+from tfconv.handlers.registry import COMPLEX_HANDLERS, HANDLERS, handler
+from tfconv.handlers.table import table
+from tfconv.ir import Builder, Value
 
 
 @pytest.fixture
@@ -116,6 +120,17 @@ def test_a_later_row_serves_from_its_opset_if_the_profile_has_its_op(
     assert onnx_op in op_counts(case.check(opset))
     assert onnx_op not in op_counts(case.check(opset - 1))
     assert onnx_op not in op_counts(case.check(opset, target=profile))
+
+
+def test_the_manuals_example_adds_an_op(monkeypatch):
+    page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    section = page.split("## Adding an op\n")[1].split("\n## ")[0]
+    function, row, case = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)
+    ((opset, (name,)),) = json.loads(row)["opsets"].items()
+    monkeypatch.setitem(table(), name, [int(opset)])
+    monkeypatch.setitem(HANDLERS, name, {})
+    exec(function, {"handler": handler, "Builder": Builder, "Value": Value})
+    eval(case, {"op": op, "floats": floats}).check(int(opset), 18)
 
 
 def in_a_fresh_process(program, *arguments):
