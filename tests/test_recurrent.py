@@ -270,7 +270,9 @@ def test_both_directions_of_a_layer_are_one_node():
     model = check(v1(body), X)
     (node,) = (node for node in model.graph.node if node.op_type == "LSTM")
     assert onnx.helper.get_node_attr_value(node, "direction") == b"bidirectional"
-    assert not {"Slice", "Split", "Concat"} & set(op_counts(model))
+    assert "Split" not in op_counts(model)
+    for_tensorrt = check(v1(body), X, target="tensorrt-10")  # Which has no guards.
+    assert not {"Slice", "Split", "Concat"} & set(op_counts(for_tensorrt))
 
 
 def test_a_backward_layer_needs_no_opset_for_the_reversal_that_fusion_removes():

@@ -11,6 +11,7 @@ from tfconv.ir.rewrite import Pass
 from tfconv.legalizer.search import Search
 from tfconv.legalizer.versions import adapt_to_opset
 from tfconv.legalizer.workarounds import WORKAROUNDS
+from tfconv.legalizer.workarounds.recurrent import guard_recurrent_nodes
 from tfconv.optimizer.simplify import casts
 
 __all__ = ["PASSES", "legalize"]
@@ -49,6 +50,7 @@ def _adapt_versions(stage: Search) -> None:
 
 
 PASSES = [
+    Pass("guard recurrent nodes", guard_recurrent_nodes, needs=["GRU", "LSTM", "RNN"]),
     Pass("apply workarounds", WORKAROUNDS.sweep),
     Pass("lower ops", Search.lower_ops),
     Pass("merge casts", _merge_casts, needs=["Cast"]),

@@ -34,6 +34,7 @@ class Profile:
     edge_dtypes: frozenset[DType] = frozenset()
     narrows: Mapping[DType, DType] = field(default_factory=dict)
     int8_weights: bool = False
+    recurrent_guards: bool = True
     ops: frozenset[str] | None = None
     without: frozenset[str] = frozenset()
     limits: Mapping[str, OpEntry] = field(default_factory=dict)

@@ -19,7 +19,7 @@ from tfconv.target.restrictions import RULES
 
 VERSION = 1
 _FIELDS = """version name description extends format opsets dtypes edge_dtypes narrows
-    int8_weights ops without kernels""".split()
+    int8_weights recurrent_guards ops without kernels""".split()
 _DTYPES = {str(dtype): dtype for dtype in DType if not dtype.is_handle and not dtype.is_complex}
 _DTYPES |= {"float": DType.FLOAT32, "double": DType.FLOAT64}  # As ONNX calls them.
 _KINDS = {
@@ -145,6 +145,7 @@ def _profile(root: _Item, extended_by: tuple[Path, ...]) -> Profile:
         "edge_dtypes": _Item.dtypes,
         "narrows": _narrows,
         "int8_weights": lambda item: item.of(bool),
+        "recurrent_guards": lambda item: item.of(bool),
         "kernels": _kernels,
     }
     changes = {name: read(fields[name]) for name, read in readers.items() if name in fields}

@@ -7,6 +7,7 @@ opsets: {min: 9, max: 20}
 dtypes: [float32, float16, bfloat16, int8, int32, int64, bool]
 edge_dtypes: [uint8]
 narrows: {float64: float32}
+recurrent_guards: false
 ops:
   Abs: {dtypes: &numbers [float32, float16, bfloat16, int32, int64]}
   Acos: {dtypes: &floats [float32, float16, bfloat16]}

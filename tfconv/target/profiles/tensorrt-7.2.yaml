@@ -5,6 +5,7 @@ description: NVIDIA TensorRT 7.2
 opsets: {min: 7, max: 13}
 dtypes: [float32, float16, int8, int32, bool]
 narrows: {int64: int32, float64: float32}
+recurrent_guards: false
 ops:
   Abs:
   Acos:
