@@ -11,12 +11,21 @@ from tfconv.ir import Builder, DType, Value
 from tfconv.ir.schemas import CANONICAL_OPSET, Schema, is_custom, schema_at, split_domain
 from tfconv.target.form import Form, data_variable
 from tfconv.target.kernels import has_kernel
-from tfconv.target.profile import Profile, built_in_profiles, load_profile
+from tfconv.target.profile import DEFAULT, Profile, built_in_profiles
 from tfconv.target.restrictions import broken_restriction
 
 __all__ = ["Profile", "Target", "built_in_profiles", "load_profile", "profile_of"]
 
 _Signature = tuple[str, tuple[DType | None, ...], tuple[DType | None, ...]]
+
+
+def load_profile(name_or_file: str | Path | None = None) -> Profile:
+    """Raises UsageError if there is no such profile, or its file has a mistake."""
+    if name_or_file in (None, DEFAULT.name):
+        return DEFAULT
+    from tfconv.target.profile_file import read_profile
+
+    return read_profile(str(name_or_file))
 
 
 class Target:

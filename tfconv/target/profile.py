@@ -59,12 +59,3 @@ DEFAULT = Profile("onnxruntime", "ONNX Runtime on a CPU")
 
 def built_in_profiles() -> list[str]:
     return sorted(path.stem for path in BUILT_IN.glob("*.yaml"))
-
-
-def load_profile(name_or_file: str | Path | None = None) -> Profile:
-    """Raises UsageError if there is no such profile, or its file has a mistake."""
-    if name_or_file in (None, DEFAULT.name):
-        return DEFAULT
-    from tfconv.target.profile_file import read_profile
-
-    return read_profile(str(name_or_file))
