@@ -113,6 +113,11 @@ def test_a_weights_file_needs_a_name_that_onnx_can_store(sources):
     assert os.listdir() == []
 
 
+@on_linux
+def test_a_tensor_name_must_be_utf8(sources):
+    assert main([str(sources / "net"), "--rename-inputs", ODD]) == 2
+
+
 def test_the_library_leaves_the_garbage_collector_running(sources):
     seen = []
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from tfconv.errors import UsageError
+from tfconv.text import valid_utf8
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 _NAME_AND_SHAPE = re.compile(r"(?P<name>[^\[\]]+?)\s*(?:\[(?P<dims>[^\[\]]*)\])?", re.DOTALL)
@@ -28,6 +29,8 @@ class InputSpec(NamedTuple):
 def parse_names(names: Names) -> tuple[str, ...]:
     if not isinstance(names, str):
         return tuple(map(_name_of, names))
+    if valid_utf8(names) != names:
+        raise UsageError(f"{names!r} is not UTF-8, as the names in a model must be")
     items = tuple(item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(names.strip(" ,")))
     if "" in items:
         raise UsageError(f"{names!r} holds an empty name; write a list such as 'x:0,y:0'")

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from tfconv.ir import Context, Graph
 from tfconv.ir.rewrite import OnnxStage, Pass, Rules
 from tfconv.optimizer.fusions import activations, affine, dense, images, normalization
-from tfconv.optimizer.layout import choose_layouts
-from tfconv.optimizer.simplify import casts, identities, reshapes, transposes, upsampling
+from tfconv.optimizer.layout import choose_layouts, transposes
+from tfconv.optimizer.simplify import casts, identities, reshapes, upsampling
 from tfconv.optimizer.simplify.sizes import rebuild_sizes
 
 _GLUE = Rules(identities.RULES, casts.RULES, upsampling.RULES, dense.TENSORDOTS, reshapes.RULES)

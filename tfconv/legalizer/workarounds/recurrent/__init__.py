@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from tfconv.legalizer.search import Search
+from tfconv.ir.rewrite import OnnxStage
 from tfconv.legalizer.workarounds.recurrent.empty import EmptyGuard
 from tfconv.legalizer.workarounds.recurrent.layer import OPS, Layer
 from tfconv.legalizer.workarounds.recurrent.nan import NanGuard
+from tfconv.target import Target
 
 
-def guard_recurrent_nodes(stage: Search) -> bool:
+def guard_recurrent_nodes(stage: OnnxStage) -> bool:
     """Nodes are visited in order, so that a stacked layer can share the guards of the one below."""
-    if not stage.target.profile.recurrent_guards:
+    target = stage.context.target
+    assert isinstance(target, Target)
+    if not target.profile.recurrent_guards:
         return False
     for guard in (NanGuard(), EmptyGuard()):
         for node in stage.graph.walk():
