@@ -109,3 +109,14 @@ def test_suggested_cut_lies_after_a_split_into_bytes():
 
     with pytest.raises(UnsupportedModelError, match=r"--inputs '[^']*StringSplit:0"):
         check(count_bytes, TEXTS, opsets=[20])
+
+
+@pytest.mark.parametrize(("opset", "ir_version"), [(9, 6), (13, 7)])
+def test_ir_version_knows_the_opset_of_the_ml_domain(opset, ir_version):
+    def look_up(words):
+        entries = tf.lookup.KeyValueTensorInitializer(["a", "b"], tf.constant([1, 2], tf.int64))
+        return tf.lookup.StaticHashTable(entries, -1).lookup(words)
+
+    model = check(look_up, fed(["b", "c"]), opsets=[opset])
+    assert {entry.domain for entry in model.opset_import} == {"", "ai.onnx.ml"}
+    assert model.ir_version == ir_version

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.calling import Handler
+from tfconv.handlers.common.lengths import with_fixed_lengths
 from tfconv.handlers.common.operands import Call, Complex, Operand
 from tfconv.handlers.loading import load
 from tfconv.handlers.table import rows_of
@@ -145,6 +146,7 @@ def dispatch(b: Builder, node: Node, inputs: Sequence[Operand | None], call: Cal
     chosen = select(node.op, b.target)
     if chosen is None:
         raise Unsupported("is not supported")
+    inputs = with_fixed_lengths(b, node.op, inputs)
     takes_complex = any(isinstance(x, Complex) for x in inputs)
     if takes_complex and chosen.linear:
         real = chosen(b, node, [x.real if isinstance(x, Complex) else x for x in inputs], call)

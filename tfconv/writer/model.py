@@ -56,6 +56,9 @@ class OnnxModel:
         versions = {ML_DOMAIN: ML_OPSET, **other_opsets, "": opset}
         for domain in sorted({"", *writer.domains, *other_opsets}):
             proto.opset_import.add(domain=domain, version=versions.get(domain, 1))
+        if ML_DOMAIN in writer.domains:
+            needed = onnx.helper.OP_SET_ID_VERSION_MAP.get((ML_DOMAIN, versions[ML_DOMAIN]), 0)
+            proto.ir_version = max(proto.ir_version, needed)
         if proto.ir_version < 4:  # There, every initializer is an input too.
             proto.graph.input.extend(map(_as_input, [*proto.graph.initializer, *self._headers()]))
 
