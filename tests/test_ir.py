@@ -17,18 +17,6 @@ def fed(b, *sizes):
     return b.graph.add_input(DType.FLOAT32, dims.shape_from(sizes))
 
 
-def test_dims_are_equal_only_where_that_is_certain():
-    n, m = dims.unknown(), dims.unknown()
-    assert n != m
-    assert n + 2 - 2 == n
-    assert (4 * n * m + 3) // 2 == 2 * m * n + 1
-    assert n // 2 == n // 2
-    assert n // 2 * 2 != n
-    assert dims.broadcast_dim(n, m) not in (n, m)
-    assert dims.broadcast_dim(dims.broadcast_dim(n, m), n) == dims.broadcast_dim(m, n)
-    assert not dims.is_size(n - 1)
-
-
 def test_shape_arithmetic_folds_with_a_dynamic_batch(b):
     x = fed(b, None, 4, 6)
     y = idioms.reshape(b, x, idioms.dim(b, x, 0), b.Mul(idioms.dim(b, x, 1), 6))

@@ -134,8 +134,8 @@ def test_the_used_outputs_of_iterators_and_queues_are_inputs():
         tf.add(iterator.get_next("next")[1], batch, "y")
     model = read(graph, outputs="y")
     assert list(map(repr, model.graph.inputs)) == [
-        "<batch:0: float32[?,3]>",
-        "<next:1: float32[?,3]>",
+        "<batch:0: float32[batch_dim0,3]>",
+        "<next:1: float32[next_1_dim0,3]>",
     ]
 
 

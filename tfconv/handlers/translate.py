@@ -18,7 +18,7 @@ from tfconv.handlers.inexpressible import cut_after_refused_ops
 from tfconv.handlers.loading import load_all
 from tfconv.handlers.registry import ABSORBED, REFUSED, dispatch, select
 from tfconv.handlers.table import rows_of
-from tfconv.ir import Builder, Context, Graph, Node, Origin, Value, dims
+from tfconv.ir import Builder, Context, Graph, Node, Origin, Value
 from tfconv.ir.dialects import unqualified
 
 _WAYS_ROUND_AN_OP = "cut it off with --inputs or --outputs, or pass it through with --custom-ops"
@@ -32,7 +32,8 @@ def translate(source: Graph, context: Context, own: Mapping[str, Handler]) -> Gr
     inputs = [graph.add_input(value.dtype, value.shape, value.name) for value in source.inputs]
     translator = _Translator(source, context, own)
     try:
-        results = translator.call(Builder(context, graph, Origin("", "")), source, inputs)
+        with context.shapes.learning(graph):
+            results = translator.call(Builder(context, graph, Origin("", "")), source, inputs)
     except _BlockedError:
         pass  # What blocked it is among the problems.
     else:
@@ -90,7 +91,7 @@ class _Translator:
         for value, result in zip(node.outputs, results, strict=False):
             # Only the rank: sizes that a file records go stale when its inputs are edited.
             if isinstance(result, Value) and result.shape is None and value.shape is not None:
-                result.shape = dims.unknown_shape(len(value.shape))
+                b.shapes.refine(result.graph or b.graph, result, [None] * len(value.shape))
         return results
 
     def _run_handler(self, b: Builder, node: Node, inputs: list[Operand | None]) -> list[Operand]:

@@ -1,4 +1,4 @@
-"""Make ONNX nodes. Each is typed, folded and merged with its equals as it is made."""
+"""Make ONNX nodes. Each is typed, constant-folded and deduplicated as it is made."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tfconv.ir import symbolic
+from tfconv.ir.dims import Dim
 from tfconv.ir.dtypes import DType
-from tfconv.ir.folding import fold
 from tfconv.ir.graph import Graph, Node, Origin, Value
-from tfconv.ir.inference import infer
 from tfconv.ir.normal_form import normalize, passed_through
-from tfconv.ir.schemas import RANDOM_OPS, Schema, canonical_schema
+from tfconv.ir.ops import Trait, is_pure, ops_with
+from tfconv.ir.ops.folding import fold
+from tfconv.ir.schemas import Schema, canonical_schema
+from tfconv.ir.shapes import ShapeEnv
+from tfconv.ir.shapes.inference import infer, required_equalities, track_elements
 from tfconv.ir.tensor import LARGE, Tensor, strings
 
 
@@ -31,6 +33,8 @@ class Context:
 
     def __init__(self, target: Capabilities) -> None:
         self.target = target
+        self.shapes = ShapeEnv()
+        self.loops: dict[Any, Any] | None = None  # See `control.loop`.
         self.largest_fold = LARGE  # The elements that folding may make of smaller constants.
         self.constants: dict[Any, Value] = {}
         self.weights: dict[Any, Tensor] = {}
@@ -54,6 +58,7 @@ class Builder:
         self.replacing = replacing
         self.context = context
         self.target = context.target
+        self.shapes = context.shapes
         self.graph = graph
         self.origin = origin
         self.made: list[Node] = []
@@ -91,6 +96,11 @@ class Builder:
         """Say something that only `--verbose` shows."""
         self.context.details[text] = None
 
+    def refine(self, value: Value, shape: Sequence[Dim | None] | None) -> Value:
+        """`value`, which the caller knows to have `shape`. A dim of None says nothing."""
+        self.shapes.refine(self.graph, value, shape)
+        return value
+
     def nested(self) -> Builder:
         """A builder for a new subgraph, which may use this graph's values."""
         return Builder(self.context, Graph(self.graph), self.origin, self.replacing)
@@ -108,10 +118,15 @@ class Builder:
         if known := self._known(key, values):
             return known
         outputs = infer(op, schema, values, attrs, count)
+        required = required_equalities(op, values, attrs, outputs[0].shape)
         if simpler := self._without_node(op, values, attrs, outputs, key):
             return simpler
         node = self.verbatim(op, values, attrs, outputs)
-        if op not in RANDOM_OPS:
+        for a, b in required:
+            self.shapes.equate(self.graph, a, b)
+        if self.shapes.is_learning and op in ops_with(Trait.BROADCASTING):
+            self.shapes.note_broadcast(values)
+        if op not in ops_with(Trait.RANDOM):
             self.graph.equal_nodes[key] = node
         return outputs
 
@@ -121,18 +136,23 @@ class Builder:
         """A node just as given, whose outputs the caller has typed: control flow, custom ops."""
         node = Node(self.graph, op, inputs, attrs, outputs, self.origin)
         self.made.append(node)
+        for value in outputs:
+            self.shapes.add(value)
         return node
 
     def simpler(self, node: Node) -> list[Value] | None:
-        """What can stand for `node` now that its inputs have changed: a constant, or its equal."""
-        if not node.is_pure:
+        """A constant or an equal node that can replace `node` now that its inputs have changed."""
+        if not is_pure(node):
             return None
         key = _key(node.op, node.inputs, node.attrs, len(node.outputs))
         known = self._known(key, node.inputs)
         if known and known[0] is not node.output:
             return known
         self.graph.equal_nodes[key] = node
-        return self._without_node(node.op, node.inputs, node.attrs, node.outputs, key)
+        found = self._without_node(node.op, node.inputs, node.attrs, node.outputs, key)
+        for value in node.outputs:  # Their elements have been worked out again.
+            self.shapes.add(value)
+        return found
 
     def _known(self, key: Any, inputs: list[Any]) -> list[Value] | None:
         graph: Graph | None = self.graph
@@ -154,7 +174,7 @@ class Builder:
                 constant.name = constant.name or inputs[0].name
             self.context.folded[key] = constants
             return list(constants)
-        symbolic.propagate(op, inputs, attrs, outputs)
+        track_elements(op, inputs, attrs, outputs)
         elements: list[Any] = [value.elements for value in outputs]
         if all(e is not None and all(isinstance(n, int) for n in e.flat) for e in elements):
             return [self.const(e, value.dtype) for e, value in zip(elements, outputs, strict=True)]

@@ -42,7 +42,7 @@ class Plan(NamedTuple):
 
 
 def parse(equation: str, operands: Sequence[Value]) -> tuple[list[Term], str]:
-    """The terms and the result's labels, in ASCII letters and with each ellipsis spelled out."""
+    """The terms and the result's labels, in ASCII letters and with each ellipsis expanded."""
     inputs, arrow, result = equation.replace(" ", "").replace("...", ".").partition("->")
     subscripts = inputs.split(",")
     widths = [
@@ -59,13 +59,13 @@ def parse(equation: str, operands: Sequence[Value]) -> tuple[list[Term], str]:
     letters = dict(zip(names, ascii_letters, strict=False))
     spare = ascii_letters[len(names) :][: max(widths)]
 
-    def spelled(labels: str, width: int) -> str:
+    def expanded(labels: str, width: int) -> str:
         return "".join(letters.get(label, spare[len(spare) - width :]) for label in labels)
 
-    terms = [Term(x, spelled(s, n)) for x, s, n in zip(operands, subscripts, widths, strict=True)]
+    terms = [Term(x, expanded(s, n)) for x, s, n in zip(operands, subscripts, widths, strict=True)]
     if any(term.value.rank not in (None, len(term.labels)) for term in terms):
         raise misfit
-    return terms, spelled(result, len(spare))
+    return terms, expanded(result, len(spare))
 
 
 def contract(b: Builder, terms: list[Term], result: str, total: Callable[..., Value]) -> Value:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tfconv.ir import dims
 from tfconv.ir.builder import Builder
-from tfconv.ir.dims import Shape, Symbol
+from tfconv.ir.dims import Shape
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value
 from tfconv.ir.idioms import Size, int64
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 
 Branch = Callable[[Builder], Sequence[Value]]
+_Axis = tuple[int, int | None]
+"""The index of a carried value, and one of its axes or None for its rank."""
 
 
 def branch(b: Builder, condition: Value, if_true: Branch, if_false: Branch) -> list[Value]:
@@ -54,27 +56,41 @@ def loop(
     `body(inner, iteration, *carried)` builds the body with `inner`; `iteration` counts from 0 in
     int64. It is called again while a carried value turns out to change its shape.
     """
-    mark = dims.now()
-    shapes = [value.shape for value in initial]
-    while True:
-        inner = b.nested()
-        iteration = inner.graph.add_input(DType.INT64, ())
-        going = inner.graph.add_input(DType.BOOL, ())
-        carried = [inner.graph.add_input(v.dtype, s) for v, s in zip(initial, shapes, strict=True)]
-        step = body(inner, iteration, *carried)
-        inner.graph.outputs = [step.proceed or going, *step.carried, *step.rows]
-        widened = [_widened(s, v.shape, mark) for s, v in zip(shapes, step.carried, strict=True)]
-        if widened == shapes:
-            break
-        shapes = widened
+    # An enclosing loop may build this one again. Starting from what was found to vary the last
+    # time keeps the number of builds from doubling with each level of nesting.
+    siblings = b.context.loops
+    key = (b.origin, *[(value.dtype, value.rank) for value in initial])
+    varying, b.context.loops = ({} if siblings is None else siblings).setdefault(key, (set(), {}))
+    try:
+        while True:
+            inner = b.nested()
+            iteration = inner.graph.add_input(DType.INT64, ())
+            going = inner.graph.add_input(DType.BOOL, ())
+            for index, value in enumerate(initial):
+                inner.graph.add_input(
+                    value.dtype, _widened(value.shape, index, varying), b.origin.name
+                )
+                b.shapes.add(inner.graph.inputs[-1])
+            carried = inner.graph.inputs[2:]
+            step = body(inner, iteration, *carried)
+            inner.graph.outputs = [step.proceed or going, *step.carried, *step.rows]
+            if (changes := set(_changes(initial, step.carried))) <= varying:
+                break
+            varying |= changes
+    finally:
+        b.context.loops = siblings
 
     limit = None if count is None else int64(b, count)
     iterations = (listed(limit) or [None])[0] if limit and condition is None else None
     if iterations is None or not dims.is_size(iterations):
         iterations = dims.unknown()
-    outputs = [Value(value.dtype, _seen_from_outside(value.shape, mark)) for value in carried]
+    outputs = []
+    for index, (first, value) in enumerate(zip(initial, carried, strict=True)):
+        # Not the body's own view of it: what the body requires does not hold after no iterations.
+        shape = _widened(first.shape, index, varying)
+        outputs.append(Value(first.dtype, _outside(b, value.shape) if shape is None else shape))
     for row in step.rows:
-        shape = _seen_from_outside(row.shape, mark)
+        shape = _outside(b, row.shape)
         outputs.append(Value(row.dtype, None if shape is None else (iterations, *shape)))
     b.verbatim(
         "Loop", [limit, condition or b.const(True), *initial], {"body": inner.graph}, outputs
@@ -89,17 +105,28 @@ def common_shape(a: Shape | None, b: Shape | None) -> Shape | None:
     return tuple(x if x == y else dims.unknown() for x, y in zip(a, b, strict=True))
 
 
-def _widened(before: Shape | None, after: Shape | None, mark: int) -> Shape | None:
-    common = common_shape(before, after)
-    if before is None or common is None:
+def _changes(before: Sequence[Value], after: Sequence[Value]) -> Iterator[_Axis]:
+    for index, (x, y) in enumerate(zip(before, after, strict=True)):
+        if x.shape is None:
+            continue
+        if y.shape is None or x.rank != y.rank:
+            yield index, None
+        else:
+            yield from ((index, axis) for axis, dim in enumerate(x.shape) if dim != y.shape[axis])
+
+
+def _widened(shape: Shape | None, index: int, varying: set[_Axis]) -> Shape | None:
+    if shape is None or (index, None) in varying:
         return None
-    return tuple(x if _varies(x, mark) else y for x, y in zip(before, common, strict=True))
+    return tuple(
+        dims.unknown() if (index, axis) in varying else dim for axis, dim in enumerate(shape)
+    )
 
 
-def _seen_from_outside(shape: Shape | None, mark: int) -> Shape | None:
-    return shape and tuple(dims.unknown() if _varies(dim, mark) else dim for dim in shape)
+def _outside(b: Builder, shape: Shape | None) -> Shape | None:
+    """`shape` without the sizes that arise in the body, which may differ between iterations."""
 
+    def is_inner(dim: dims.Dim) -> bool:
+        return any(v.depth is None or v.depth > b.graph.depth for v in dims.variables_in([dim]))
 
-def _varies(dim: dims.Dim, mark: int) -> bool:
-    """Whether `dim` was born inside the loop, and so may differ from iteration to iteration."""
-    return isinstance(dim, Symbol) and dim.age > mark
+    return shape and tuple(dims.unknown() if is_inner(dim) else dim for dim in shape)

@@ -1,97 +1,153 @@
-"""Sizes that are known only at run time, as polynomials over unknowns.
+"""Symbolic sizes: integer polynomials over variables that are known only at run time.
 
-Two dims are equal only where that is certain: `n + 2 - 2 == n`, but two unknowns always differ.
+`==` compares polynomials, so `n + 2 - 2 == n`, and two variables always differ. What a model's ops
+require of the variables is recorded elsewhere, in a `ShapeEnv`, so dims can be shared freely.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterable
-from typing import TypeAlias
-from weakref import WeakValueDictionary
+import math
+import re
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
 
-_serials = itertools.count(1)
+from tfconv.ir import intervals
+from tfconv.ir.intervals import Bounds
+
+_NON_NEGATIVE = Bounds(0, math.inf)
+# Beyond these a formula says nothing useful, and arithmetic on it only gets slower.
+_MOST_TERMS = 16
+_HIGHEST_DEGREE = 16
+_DEEPEST_NESTING = 48
 
 
-class _Unknown:
-    """One non-negative integer."""
+class Variable:
+    """A non-negative integer. It is free, or `function` computes it from `operands`."""
 
-    __slots__ = ("__weakref__", "age", "broadcast_of", "serial")
+    def __init__(self, name: str = "") -> None:
+        self.name = name  # One that the user gave.
+        self.label = ""  # Otherwise it prints as the axis on which it first appeared.
+        self.depth: int | None = None  # The nesting level of the graph in which it arises.
+        self.bounds = _NON_NEGATIVE
+        self.function: Callable[..., Dim | None] | None = None
+        self.operands: tuple[Any, ...] = ()
+        self.nesting = 0
+        self.derived: dict[Hashable, Variable] = {}  # So that equal formulas share a variable.
 
-    def __init__(self, age: int | None = None) -> None:
-        self.serial = next(_serials)
-        self.age = self.serial if age is None else age
-        self.broadcast_of: frozenset[Symbol] = frozenset()
+    def __repr__(self) -> str:
+        if self.name or self.label or not self.function:
+            return self.name or re.sub(r"\W", "_", self.label, flags=re.ASCII) or "?"
+        operands = ", ".join(map(str, self.operands)) if self.nesting < 4 else "..."
+        return f"{self.function.__name__.strip('_')}({operands})"
+
+    @property
+    def symbol(self) -> Symbol:
+        return Symbol({(self,): 1}, True)
+
+    def place(self, depth: int, label: str) -> int:
+        """Record that it appears in a graph at `depth`, and return its own depth."""
+        if self.depth is None or self.depth > depth:
+            depths = [each.place(depth, label) for each in variables_in(self.operands)]
+            self.depth, self.label = (
+                max(depths, default=depth),
+                "" if depths else self.label or label,
+            )
+        return self.depth
 
 
-_Product: TypeAlias = tuple[_Unknown, ...]
-_derived: WeakValueDictionary[Hashable, _Unknown] = WeakValueDictionary()
+_Product: TypeAlias = tuple[Variable, ...]
+
+
+@dataclass(frozen=True)
+class Inequality:
+    """The claim that `margin` is not negative, as `n >= 1` makes it."""
+
+    margin: Dim
+
+    def __bool__(self) -> bool:
+        raise TypeError("a symbolic comparison has no truth value; pass it to ShapeEnv.proves")
 
 
 class Symbol:
     """An integer that is not known before run time. `is_size` says that it is never negative."""
 
-    __slots__ = ("is_size", "terms")
+    __slots__ = ("_hash", "is_size", "terms")
 
     def __init__(self, terms: dict[_Product, int], is_size: bool) -> None:
         self.terms = terms
         self.is_size = is_size
+        self._hash = 0
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Symbol) and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash(frozenset(self.terms.items()))
+        self._hash = self._hash or hash(frozenset(self.terms.items()))
+        return self._hash
 
     def __repr__(self) -> str:
-        return "?"
+        terms = [(not p, sorted(map(repr, p)), factor) for p, factor in self.terms.items()]
+        text = "+".join("*".join([str(factor), *names]) for _, names, factor in sorted(terms))
+        return re.sub(r"(^|[-+])1\*", r"\1", text).replace("+-", "-")
 
     def __add__(self, other: Dim) -> Dim:
         terms = dict(self.terms)
-        for unknowns, factor in _terms(other).items():
-            terms[unknowns] = terms.get(unknowns, 0) + factor
+        for variables, factor in _terms(other).items():
+            terms[variables] = terms.get(variables, 0) + factor
         return _dim(terms, self.is_size and is_size(other))
 
     def __mul__(self, other: Dim) -> Dim:
         terms: dict[_Product, int] = {}
         for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
-            unknowns = tuple(sorted(left + right, key=lambda unknown: unknown.serial))
-            terms[unknowns] = terms.get(unknowns, 0) + a * b
+            variables = tuple(sorted(left + right, key=id))
+            terms[variables] = terms.get(variables, 0) + a * b
         return _dim(terms, self.is_size and is_size(other))
 
     def __sub__(self, other: Dim) -> Dim:
-        return self + other * -1
+        return self + other * -1 if other != 0 else self
 
     def __rsub__(self, other: Dim) -> Dim:
         return self * -1 + other
 
     def __floordiv__(self, other: Dim) -> Dim:
         """For sizes only: the quotient is taken to be non-negative."""
-        return _quotient(self, other)
+        return floordiv(self, other)
 
     def __rfloordiv__(self, other: Dim) -> Dim:
-        return _quotient(other, self)
+        return floordiv(other, self)
+
+    def __ge__(self, other: Dim) -> Inequality:
+        return Inequality(self - other)
+
+    def __gt__(self, other: Dim) -> Inequality:
+        return Inequality(self - other - 1)
+
+    def __le__(self, other: Dim) -> Inequality:
+        return Inequality(other - self)
+
+    def __lt__(self, other: Dim) -> Inequality:
+        return Inequality(other - self - 1)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
     @property
-    def age(self) -> int:
-        """The serial of the newest free unknown in it. See `now`."""
-        return max(unknown.age for unknowns in self.terms for unknown in unknowns)
+    def variable(self) -> Variable | None:
+        """The variable that it equals, if it is no more than that."""
+        (variables, factor), *others = self.terms.items()
+        return variables[0] if not others and factor == len(variables) == 1 else None
 
 
 Dim: TypeAlias = int | Symbol
 Shape: TypeAlias = tuple[Dim, ...]
 
-# Beyond these a polynomial says nothing useful, and arithmetic on it only gets slower.
-_MOST_TERMS = 16
-_HIGHEST_DEGREE = 16
 
-
-def unknown() -> Symbol:
-    """A size that equals no other."""
-    return Symbol({(_Unknown(),): 1}, True)
+def unknown(name: str = "") -> Symbol:
+    """A size that equals no other. A `name` reaches the ONNX model's inputs and outputs."""
+    return Variable(name).symbol
 
 
 def unknown_shape(rank: int) -> Shape:
@@ -105,23 +161,44 @@ def shape_from(sizes: Iterable[int | None] | None) -> Shape | None:
     return tuple(unknown() if size is None or size < 0 else int(size) for size in sizes)
 
 
-def derived(function: str, *operands: Dim) -> Symbol:
-    """A size that is some function of `operands`: the same call gives an equal symbol."""
-    key = (function, *operands)
-    found = _derived.get(key)
-    if found is None:
-        ages = [operand.age for operand in operands if isinstance(operand, Symbol)]
-        found = _derived[key] = _Unknown(max(ages, default=0))
-    return Symbol({(found,): 1}, True)
+def variables_in(dims: Iterable[object]) -> list[Variable]:
+    return [v for dim in dims if type(dim) is Symbol for term in dim.terms for v in term]
 
 
-def now() -> int:
-    """A mark in time: a symbol of a greater `age` depends on an unknown made after it."""
-    return next(_serials)
+def derived(function: Callable[..., Any], *operands: Any, bounds: Bounds = _NON_NEGATIVE) -> Symbol:
+    """A variable for `function(*operands)`, a size that no polynomial expresses.
+
+    At least one operand is a symbol. `function` is called again when more is known of them.
+    """
+    variables, key = variables_in(operands), (function, *operands)
+    table = min(variables, key=id).derived
+    if key not in table:
+        table[key] = variable = Variable()
+        variable.bounds = intervals.largest(bounds, Bounds(0, 0))
+        # That an operand is a size may hold only in the branch that asks first.
+        variable.operands = tuple(
+            _dim(x.terms, False) if type(x) is Symbol else x for x in operands
+        )
+        if (nesting := max(each.nesting for each in variables)) < _DEEPEST_NESTING:
+            variable.function, variable.nesting = function, nesting + 1
+    return table[key].symbol
+
+
+def bounds_of(dim: Dim) -> Bounds:
+    total = Bounds(0, 0)
+    for variables, factor in _terms(dim).items():
+        term = reduce(intervals.multiply, (v.bounds for v in variables), Bounds(factor, factor))
+        total = intervals.add(total, term)
+    return intervals.largest(total, Bounds(0, 0)) if is_size(dim) else total
 
 
 def is_size(dim: Dim) -> bool:
     return dim.is_size if isinstance(dim, Symbol) else dim >= 0
+
+
+def is_at_least(a: Dim, b: Dim) -> bool:
+    """Whether `a >= b` for all values of the variables."""
+    return bounds_of(a - b).low >= 0 or bounds_of(a).low >= bounds_of(b).high
 
 
 def as_size(dim: Dim) -> Dim:
@@ -130,7 +207,7 @@ def as_size(dim: Dim) -> Dim:
 
 
 def is_static(shape: Shape | None) -> bool:
-    return shape is not None and not any(isinstance(dim, Symbol) for dim in shape)
+    return shape is not None and Symbol not in map(type, shape)
 
 
 def product(dims: Iterable[Dim]) -> Dim:
@@ -144,29 +221,55 @@ def ceil_div(dim: Dim, divisor: int) -> Dim:
     return (dim + (divisor - 1)) // divisor
 
 
-def broadcast_dim(a: Dim, b: Dim) -> Dim | None:
-    """The size to which `a` and `b` broadcast, or None if they cannot."""
-    if a == b or b == 1:
-        return a
-    if a == 1:
-        return b
-    if not isinstance(a, Symbol):
-        return a if isinstance(b, Symbol) else None
-    if not isinstance(b, Symbol):
-        return b
-    members = _broadcast_members(a) | _broadcast_members(b)
-    found = _derived.get(members)
-    if found is None:
-        found = _derived[members] = _Unknown(max(a.age, b.age))
-        found.broadcast_of = members
-    return Symbol({(found,): 1}, True)
+def floordiv(dividend: Dim, divisor: Dim) -> Dim:
+    if isinstance(dividend, int) and isinstance(divisor, int):
+        return dividend // divisor if divisor else 0  # An op that divides so fails at run time.
+    # A constant term may leave a remainder: (4n + 3) // 2 is 2n + 1.
+    spare = _terms(dividend).get((), 0) % divisor if isinstance(divisor, int) and divisor > 0 else 0
+    if (exact := exact_quotient(dividend - spare, divisor)) is not None:
+        return as_size(exact)
+    a, b = bounds_of(dividend), bounds_of(divisor)
+    low = a.low // b.high if a.low > 0 and 0 < b.high < math.inf else 0
+    return derived(floordiv, dividend, divisor, bounds=Bounds(low, max(a.high, 0)))
 
 
-def _broadcast_members(symbol: Symbol) -> frozenset[Symbol]:
-    (unknowns, factor), *others = symbol.terms.items()
-    if not others and factor == 1 and len(unknowns) == 1 and unknowns[0].broadcast_of:
-        return unknowns[0].broadcast_of
-    return frozenset([symbol])
+def exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
+    """The polynomial whose product with `divisor` is `dividend`, by long division."""
+
+    def leading(dim: Dim) -> tuple[_Product, int]:
+        return max(_terms(dim).items(), key=lambda term: (len(term[0]), *map(id, term[0])))
+
+    (factors, scale), quotient = leading(divisor), dict[_Product, int]()
+    while dividend != 0:
+        variables, factor = leading(dividend)
+        left = list(variables)
+        for variable in factors:
+            if variable not in left:
+                return None
+            left.remove(variable)
+        if not scale or factor % scale or tuple(left) in quotient or len(quotient) == _MOST_TERMS:
+            return None
+        quotient[tuple(left)] = factor // scale
+        dividend -= _dim({tuple(left): factor // scale}, False) * divisor
+    return _dim(quotient, False)
+
+
+def broadcast_dim(*dims: Dim) -> Dim | None:
+    """The size to which `dims` broadcast, or None if they cannot."""
+    distinct = [dim for dim in dict.fromkeys(dims) if dim != 1]
+    if len(distinct) < 2:
+        return distinct[0] if distinct else 1
+    if numbers := [dim for dim in distinct if not isinstance(dim, Symbol)]:
+        return None if numbers[1:] else numbers[0]
+    members = sorted({member for dim in distinct for member in _members(dim)}, key=hash)
+    return derived(
+        broadcast_dim, *members, bounds=intervals.union(*map(bounds_of, distinct)) or _NON_NEGATIVE
+    )
+
+
+def _members(dim: Dim) -> Shape:
+    variable = dim.variable if isinstance(dim, Symbol) else None
+    return variable.operands if variable and variable.function is broadcast_dim else (dim,)
 
 
 def _terms(dim: Dim) -> dict[_Product, int]:
@@ -174,32 +277,9 @@ def _terms(dim: Dim) -> dict[_Product, int]:
 
 
 def _dim(terms: dict[_Product, int], non_negative: bool) -> Dim:
-    terms = {unknowns: factor for unknowns, factor in terms.items() if factor}
+    terms = {variables: factor for variables, factor in terms.items() if factor}
     if not any(terms):
         return terms.get((), 0)
     if len(terms) > _MOST_TERMS or max(map(len, terms)) > _HIGHEST_DEGREE:
         return unknown() if non_negative else unknown() - unknown()
-    return Symbol(terms, non_negative or all(factor > 0 for factor in terms.values()))
-
-
-def _quotient(dividend: Dim, divisor: Dim) -> Dim:
-    if dividend == divisor:
-        return 1
-    (factors, scale), *others = _terms(divisor).items()
-    terms: dict[_Product, int] = {}
-    for unknowns, factor in _terms(dividend).items():
-        left = _without(unknowns, factors)
-        # A constant term may leave a remainder: (4n + 3) // 2 is 2n + 1.
-        if others or scale <= 0 or left is None or (unknowns and factor % scale):
-            return derived("//", dividend, divisor)
-        terms[left] = factor // scale
-    return _dim(terms, True)
-
-
-def _without(unknowns: _Product, factors: _Product) -> _Product | None:
-    left = list(unknowns)
-    for factor in factors:
-        if factor not in left:
-            return None
-        left.remove(factor)
-    return tuple(left)
+    return Symbol(terms, non_negative or min(terms.values()) > 0)

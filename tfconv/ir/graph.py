@@ -13,16 +13,15 @@ import numpy as np
 
 from tfconv.errors import ReadError
 from tfconv.ir.dialects import unqualified
-from tfconv.ir.dims import Shape, is_static
+from tfconv.ir.dims import Shape, Variable, is_static, variables_in
 from tfconv.ir.dtypes import DType
-from tfconv.ir.schemas import RANDOM_OPS, is_custom
 from tfconv.ir.tensor import Array, Tensor
 
 _WIDE = 64
 
 
 class Origin(NamedTuple):
-    """The source node on whose account an ONNX node exists."""
+    """The source node from which an ONNX node was made."""
 
     op: str
     name: str
@@ -41,7 +40,7 @@ class Value:
         self.producer: Node | None = None
         self.users: dict[Node, None] = {}  # An ordered set, so that results are reproducible.
         self.tensor: Tensor | None = None
-        # For a small integer tensor, such as a shape: each element as a Dim, or None if unknown.
+        # For a small integer or bool tensor, such as a shape: each element as a Dim, or None.
         self.elements: Array | None = None
 
     @staticmethod
@@ -84,6 +83,18 @@ class Value:
     def scalar(self) -> Any:
         """The element of a constant that has just one, else None."""
         return self.tensor.load().item() if self.tensor and self.tensor.size == 1 else None
+
+    def place_variables(self) -> list[Variable]:
+        """The variables in its shape and elements. New ones get its graph's depth and its name."""
+        found = []
+        depth = self.graph.depth if self.graph else 0
+        name = (self.producer.name if self.producer else self.name).removesuffix(":0")
+        elements = () if self.elements is None else self.elements.flat
+        for axis, dim in enumerate([*(self.shape or ()), *elements]):
+            for variable in () if type(dim) is int else variables_in([dim]):
+                variable.place(depth, f"{name}_dim{axis}")
+                found.append(variable)
+        return found
 
 
 class Node:
@@ -138,11 +149,6 @@ class Node:
     def output(self) -> Value:
         return self.outputs[0]
 
-    @property
-    def is_pure(self) -> bool:
-        """Whether an ONNX node's outputs follow from its inputs alone."""
-        return not (self.op in RANDOM_OPS or is_custom(self.op) or self.subgraphs())
-
     def inner_nodes(self) -> list[Node]:
         """Those of its subgraphs, at any depth."""
         return [node for subgraph in self.subgraphs() for node in subgraph.walk()]
@@ -196,7 +202,12 @@ class Graph:
         self.inputs: list[Value] = []
         # The outputs are this node's inputs, so that a rewrite treats them like any other use.
         self.sink = Node(self, "Return", [], {}, [], Origin("Return", ""))
-        self.equal_nodes: dict[Any, Node] = {}  # The builder's memory of what it has made here.
+        self.equal_nodes: dict[Any, Node] = {}  # For common subexpression elimination.
+
+    @property
+    def depth(self) -> int:
+        """How many graphs enclose this one."""
+        return self.parent.depth + 1 if self.parent else 0
 
     @property
     def outputs(self) -> list[Value]:
@@ -209,6 +220,7 @@ class Graph:
     def add_input(self, dtype: DType, shape: Shape | None, name: str = "") -> Value:
         value = Value(dtype, shape, name)
         value.graph = self
+        value.place_variables()
         self.inputs.append(value)
         return value
 

@@ -1,9 +1,10 @@
-"""Compute outside a loop's body what the body computes in the same way in every iteration."""
+"""Hoist loop-invariant values out of a loop's body."""
 
 from __future__ import annotations
 
 from tfconv.ir.builder import Builder
 from tfconv.ir.graph import Graph, Value
+from tfconv.ir.ops import is_pure
 
 
 class Invariants:
@@ -15,7 +16,7 @@ class Invariants:
         self._nodes = body.nodes()
         self._varying = set(body.inputs)
         for node in self._nodes:
-            if not node.is_pure or not self._varying.isdisjoint(node.inputs):
+            if not is_pure(node) or not self._varying.isdisjoint(node.inputs):
                 self._varying.update(node.outputs)
 
     def __contains__(self, value: Value) -> bool:

@@ -13,7 +13,7 @@ from tfconv.ir.builder import Builder
 from tfconv.ir.dims import Shape
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value
-from tfconv.ir.inference.rules import checked_axis
+from tfconv.ir.ops.operands import checked_axis
 from tfconv.ir.tensor import Array
 
 Size: TypeAlias = int | Value

@@ -1,4 +1,4 @@
-"""One way to write each node, and no node at all where it would do nothing.
+"""Put a new node in canonical form, and detect one that does nothing.
 
 In normal form an axis is not negative if the rank is known, and a Reshape's shape is a constant
 whenever one can say the same.
@@ -11,19 +11,19 @@ from typing import Any
 
 from tfconv.ir.dims import Shape, Symbol
 from tfconv.ir.graph import Value
-from tfconv.ir.inference.movement import reshaped
-from tfconv.ir.inference.rules import checked_axis, constant_ints
-from tfconv.ir.schemas import REDUCTIONS
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import checked_axis, constant_ints, listed
+from tfconv.ir.ops.reshaping import reshaped
 
 _DEFAULT_AXIS = {"Concat": 0, "Hardmax": -1, "LogSoftmax": -1, "Softmax": -1, "TopK": -1} | (
     dict.fromkeys(["ArgMax", "ArgMin", "Gather", "GatherElements", "ScatterElements", "Split"], 0)
 )
-_AXES_INPUT = {"Pad": 3, "Slice": 3, "Squeeze": 1, "Unsqueeze": 1} | dict.fromkeys(REDUCTIONS, 1)
+_AXES_INPUT = {"Pad": 3, "Slice": 3, "Squeeze": 1, "Unsqueeze": 1} | dict.fromkeys(
+    ops_with(Trait.REDUCES), 1
+)
 # If these give their input's shape, they give their input.
-_SHAPE_CHANGING = frozenset(
-    """Expand Flatten Reshape Squeeze Tile Unsqueeze ReduceMax ReduceMean ReduceMin ReduceProd
-    ReduceSum""".split()
+_SHAPE_CHANGING = ops_with(Trait.RESHAPES) | set(
+    "Expand Tile ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum".split()
 )
 
 
@@ -49,29 +49,29 @@ def _normalize_reshape(
 ) -> None:
     x, shape = inputs
     result = reshaped(x, shape, **attrs)
-    spelled = None if result is None else _constant_spelling(x.shape, result, listed(shape) or [])
-    if spelled is None:
+    sizes = None if result is None else _as_constant_shape(x.shape, result, listed(shape) or [])
+    if sizes is None:
         return
-    inputs[1] = constant(spelled)
+    inputs[1] = constant(sizes)
     attrs.clear()
     if 0 in (result or ()):
         attrs["allowzero"] = 1
 
 
-def _constant_spelling(before: Shape | None, after: Shape, asked: list[Any]) -> list[int] | None:
+def _as_constant_shape(before: Shape | None, after: Shape, asked: list[Any]) -> list[int] | None:
     """`after` as a Reshape's constant shape, in which -1 is the rest and 0 copies a dim."""
     dynamic = [axis for axis, dim in enumerate(after) if isinstance(dim, Symbol)]
-    spelled = [-1 if isinstance(dim, Symbol) else dim for dim in after]
-    if not dynamic or 0 in spelled:
-        return None if dynamic else spelled
+    sizes = [-1 if isinstance(dim, Symbol) else dim for dim in after]
+    if not dynamic or 0 in sizes:
+        return None if dynamic else sizes
     if len(dynamic) == 1:
-        return spelled
+        return sizes
     for axis in dynamic:
         if before is not None and before[axis : axis + 1] == after[axis : axis + 1]:
-            spelled[axis] = 0
+            sizes[axis] = 0
         elif asked[axis : axis + 1] != [-1]:
             return None  # A new -1 beside a dynamic dim would fail on an empty tensor.
-    return spelled
+    return sizes
 
 
 def passed_through(

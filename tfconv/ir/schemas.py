@@ -11,30 +11,11 @@ import onnx
 from tfconv.ir.dtypes import DType
 
 CANONICAL_OPSET = 18
-"""The opset in whose words graphs are built. A later op is in the words of its first version."""
+"""The opset in which graphs are built. An op that came later has its first version's form."""
 
 ML_DOMAIN = "ai.onnx.ml"
 ML_OPSET = 2
 _ML_OPS = frozenset({"CategoryMapper", "LabelEncoder"})
-
-RANDOM_OPS = frozenset(
-    """Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform
-    RandomUniformLike""".split()
-)
-REDUCTIONS = tuple(
-    f"Reduce{kind}" for kind in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
-)
-BROADCASTING = tuple(
-    """Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
-    LessOrEqual Max Mean Min Mod Mul Or Pow PRelu StringConcat Sub Sum Where Xor""".split()
-)
-POINTWISE = tuple(
-    """Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Clip Cos Cosh Elu Erf Exp
-    Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN LabelEncoder LeakyRelu Log Mish Neg Not
-    Reciprocal RegexFullMatch Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt
-    Tan Tanh ThresholdedRelu""".split()
-)
-"""Ops that map each element of their first input on its own."""
 
 _DTYPE_BY_TYPE_NAME = {f"tensor({dtype})": dtype for dtype in DType} | {
     "tensor(float)": DType.FLOAT32,

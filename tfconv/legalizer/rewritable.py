@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from tfconv.errors import UnsupportedModelError
 from tfconv.ir import Builder, Context, DType, Graph, Origin, Value
-from tfconv.ir.schemas import BROADCASTING, POINTWISE, canonical_schema
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.schemas import canonical_schema
 from tfconv.legalizer import legalize
 from tfconv.legalizer.lowerings import LOWERINGS
 from tfconv.target import Target
@@ -22,7 +23,7 @@ def _indices(b: Builder, x: Value) -> Value:
     return b.Cast(x, to=DType.INT64)
 
 
-_PLAIN = {*POINTWISE, *BROADCASTING, "Dropout", "Hardmax", "Trilu"}
+_PLAIN = {*ops_with(Trait.ELEMENTWISE), "Dropout", "Hardmax", "Trilu"}
 # How to use each op that needs more than float tensors. `x` has the shape [4, 4, 4, 4].
 _SAMPLES: dict[str, _Sample] = {
     **{op: _on_copies(op, 2, DType.INT32) for op in "BitwiseAnd BitwiseOr BitwiseXor Mod".split()},

@@ -124,7 +124,7 @@ class Search(OnnxStage):
             for each in self._unseen_behind(holder):
                 if refusal := self._lower(each):
                     raise refusal
-            replace_all(_with_known_shapes(node.outputs, holder.inputs))
+            replace_all(_with_known_shapes(b, node.outputs, holder.inputs))
             for text, origins in self.context.notes.items():
                 notes.setdefault(text, {}).update(origins)
             self.has_lowered = True
@@ -172,12 +172,13 @@ def _results(b: Builder, rule: Rule, node: Node) -> list[Value]:
     return results[: len(node.outputs)]
 
 
-def _with_known_shapes(outputs: Sequence[Value], results: Sequence[Value]) -> Mapping[Value, Value]:
+def _with_known_shapes(
+    b: Builder, outputs: Sequence[Value], results: Sequence[Value]
+) -> Mapping[Value, Value]:
     """Pair each output with its result, and copy the shape facts that a lowering tends to lose."""
     pairs = dict(zip(outputs, results, strict=False))
     for old, new in pairs.items():
-        if new.producer and new.static_shape is None and old.shape is not None:
-            new.shape = old.shape
-        if new.producer and old.elements is not None:
+        b.refine(new, old.shape)
+        if new.producer and new.graph is b.graph and old.elements is not None:
             new.elements = old.elements
     return pairs

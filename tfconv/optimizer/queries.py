@@ -5,11 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from tfconv.ir import DType, Node, Value
-from tfconv.ir.schemas import BROADCASTING, POINTWISE
+from tfconv.ir.ops import Trait, ops_with
 
 # Beyond this a constant may be there for its rounding or its overflow, as in x + 2**23 - 2**23.
 LARGEST_MODERATE = 2.0**20
-_KEEPING_SPACE = frozenset({*BROADCASTING, *POINTWISE, "BatchNormalization", "Concat", "Transpose"})
+_KEEPING_SPACE = frozenset(
+    {*ops_with(Trait.ELEMENTWISE), "BatchNormalization", "Concat", "Transpose"}
+)
 _WINDOWS = frozenset({"AveragePool", "Conv", "ConvTranspose", "MaxPool"})
 _FARTHEST_LOOK = 64
 
@@ -48,7 +50,7 @@ def has_pixels(image: Value) -> bool:
         if node is None or node.attrs.get("perm", [0])[0] != 0:
             break
         sources = [x for x in node.inputs if x and x.shape == image.shape]
-        if not sources and node.op in BROADCASTING:
+        if not sources and node.op in ops_with(Trait.BROADCASTING):
             break
         image = (sources or node.inputs)[0]
     return image.op in _WINDOWS

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from tfconv.config import Boundary, Options
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
-from tfconv.ir import Builder, Context, Graph, Origin, Shape, Value, dims, replace
+from tfconv.ir import Builder, Context, Graph, Origin, Shape, Value, replace
 from tfconv.ir.idioms import GIVE_SHAPES, move_axis
 from tfconv.readers.model import SourceModel
 
@@ -86,7 +86,7 @@ def assume_output_ranks(outputs: Sequence[Value], context: Context) -> None:
     for value in outputs:
         if value.shape is None and (node := _first_unranked(value).producer):
             rank = next((x.rank or 0 for x in node.inputs if x), 0)
-            value.shape = dims.unknown_shape(rank)
+            context.shapes.refine(value.graph or node.graph, value, [None] * rank)
             Builder(context, node.graph, node.origin).note(
                 f"has no known shape, so an output after it is declared with the rank {rank} "
                 "of its input; a runtime may warn if that is wrong"

@@ -15,7 +15,7 @@ import onnx
 
 from tfconv.ir import Array, DType, Value
 from tfconv.ir.schemas import Schema
-from tfconv.target.bounds import is_non_negative
+from tfconv.ir.shapes import is_non_negative
 from tfconv.target.form import Form
 from tfconv.target.profile import Profile
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tfconv.handlers.common.operands import Operand
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Builder, Value, dims
+from tfconv.ir.ops.operands import misfit
 
 absorbed("Const", "ConstV2", into="a constant")
 absorbed("Placeholder", "PlaceholderV2", into="a model input")
@@ -29,8 +30,8 @@ def identities(b: Builder, *xs: Operand) -> tuple[Operand, ...]:
 @handler("EnsureShape", linear=True)
 def ensure_shape(b: Builder, x: Value, *, shape: tuple[int, ...] | None) -> Value:
     """TensorFlow fails on any other shape, so what it says is safe to believe."""
-    promised = dims.shape_from(shape)
-    if promised is not None and x.producer and x.graph is b.graph:
-        pairs = zip(x.shape or promised, promised, strict=True)
-        x.shape = tuple(new if isinstance(new, int) else old for old, new in pairs)
-    return x
+    if shape is None or not x.producer:
+        return x
+    if x.rank not in (None, len(shape)):
+        raise misfit(x.shape, dims.shape_from(shape))
+    return b.refine(x, [size if size >= 0 else None for size in shape])

@@ -17,7 +17,7 @@ from tfconv.ir.idioms import (
     slice_axis,
     vector,
 )
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 
 
 @handler("Shape")

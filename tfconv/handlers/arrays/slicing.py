@@ -79,7 +79,7 @@ def slice_(b: Builder, x: Value, begin: Value, size: Value, *, xla_compiled: boo
         pairs = list(zip(sizes, result.shape, strict=True))
         if any(isinstance(n, int) and isinstance(old, int) and 0 <= n != old for n, old in pairs):
             raise Unsupported(f"takes {sizes} elements, which its input does not have")
-        result.shape = tuple(n if isinstance(n, int) and n >= 0 else old for n, old in pairs)
+        b.refine(result, [n if isinstance(n, int) and n >= 0 else None for n in sizes])
     return result
 
 
@@ -177,8 +177,7 @@ def update_fitted_slice(b: Builder, x: Value, update: Value, starts: Value) -> V
     pads = vector(b, before, b.Sub(b.Sub(b.Shape(x), b.Shape(update)), before))
     inside = b.Pad(full(b, b.Shape(update), 1, DType.FLOAT32), pads)
     result = b.Where(cast(b, inside, DType.BOOL), b.Pad(update, pads), x)
-    result.shape = x.shape  # Or a cache that a loop carries would lose its sizes.
-    return result
+    return b.refine(result, x.shape)  # Or a cache that a loop carries would lose its sizes.
 
 
 def _fitted(b: Builder, x: Value, starts: Value, sizes: Value) -> Value:

@@ -116,10 +116,7 @@ def _ranks_by_comparison(b: Builder, keys: Value) -> Value:
 
 def distinct(b: Builder, keys: Value, *, ordered: bool = False) -> Distinct:
     """The distinct keys of a vector, sorted if `ordered` and else in order of appearance."""
-    found = Distinct(*b.multi("Unique", 4, keys, sorted=ordered))
-    found.inverse.shape = keys.shape
-    found.first.shape = found.counts.shape = found.values.shape
-    return found
+    return Distinct(*b.multi("Unique", 4, keys, sorted=ordered))
 
 
 def places(b: Builder, ids: Value) -> Value:

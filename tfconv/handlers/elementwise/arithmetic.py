@@ -6,7 +6,7 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.registry import handler, same_as_onnx
 from tfconv.ir import Builder, DType, Value, dims
 from tfconv.ir.idioms import cast
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 
 same_as_onnx("Neg", "Sub", AddN="Sum", AccumulateNV2="Sum", linear=True)
 same_as_onnx("Abs", "Ceil", "Floor", "Mul", "Sign", "Sqrt", Maximum="Max", Minimum="Min")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tfconv.ir import Builder, Dim, Value
 from tfconv.ir.dims import is_size
 from tfconv.ir.idioms import int64, uncast
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 
 
 def known(number: Value) -> Dim | None:

@@ -10,7 +10,7 @@ from tfconv.handlers.images.windows import NO_WIDE_GAPS, Layout, Window
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Dim, Node, Value
 from tfconv.ir.idioms import dim, dims, int64, reshape, shape_of, static_dim
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 
 
 @handler("Conv1D", "Conv2D")

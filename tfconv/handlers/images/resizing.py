@@ -24,7 +24,7 @@ from tfconv.handlers.registry import handler
 from tfconv.ir import Array, Builder, DType, Value
 from tfconv.ir.formulas import keys_cubic, round_half_away
 from tfconv.ir.idioms import dim, dims, int64, vector
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 
 _NHWC = Layout("NHWC", 4)
 _CUBIC_TABLE_STEPS = 1024

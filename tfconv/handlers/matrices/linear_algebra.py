@@ -176,9 +176,7 @@ def _sweep(
 ) -> list[Value]:
     """A Loop over `size` columns that leaves the shapes as they are."""
     results = loop(b, iterate, initial, count=size)
-    for result, value in zip(results, initial, strict=True):
-        result.shape = value.shape
-    return results
+    return [b.refine(y, x.shape) for y, x in zip(results, initial, strict=True)]
 
 
 def _identity(b: Builder, x: Value) -> Value:

@@ -55,7 +55,7 @@ def _first(b: Builder, x: Value, count: Value) -> Value:
     """The first `count` elements along the last axis, which must have that many."""
     sliced = slice_axis(b, x, -1, 0, count)
     if sliced.shape and count.is_constant and not isinstance(sliced.shape[-1], int):
-        sliced.shape = (*sliced.shape[:-1], count.scalar)
+        b.refine(sliced, (*sliced.shape[:-1], count.scalar))
     return sliced
 
 

@@ -39,7 +39,7 @@ from tfconv.ir.idioms import (
     slice_axis,
     stack,
 )
-from tfconv.ir.inference.rules import checked_axis
+from tfconv.ir.ops.operands import checked_axis
 
 
 class _Spread(NamedTuple):

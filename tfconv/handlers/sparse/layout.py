@@ -38,7 +38,7 @@ from tfconv.ir.idioms import (
     stack,
     vector,
 )
-from tfconv.ir.inference.rules import checked_axis
+from tfconv.ir.ops.operands import checked_axis
 
 
 @handler("SparseToDense", linear=True)

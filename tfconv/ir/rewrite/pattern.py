@@ -16,10 +16,11 @@ from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
 
 from tfconv.ir.graph import Node, Value
+from tfconv.ir.ops import Trait, ops_with
 
 Captures: TypeAlias = dict[str, Any]
 
-_COMMUTATIVE = frozenset("Add AddV2 And Equal Max Maximum Min Minimum Mul Or Xor".split())
+_COMMUTATIVE = ops_with(Trait.COMMUTATIVE) | {"AddV2", "Maximum", "Minimum"}  # And TensorFlow's.
 _FLOAT32_ROUNDING = 1e-6
 
 

@@ -7,9 +7,10 @@ from functools import reduce
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast
+from tfconv.ir.intervals import whole_numbers
+from tfconv.ir.shapes import is_non_negative
 from tfconv.legalizer.lowerings.idioms import as_number, scalar
 from tfconv.legalizer.registry import LOWERINGS, lowering
-from tfconv.target.bounds import is_non_negative, whole_numbers
 
 
 @lowering("Reciprocal")

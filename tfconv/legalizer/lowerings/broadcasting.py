@@ -5,13 +5,14 @@ from __future__ import annotations
 from tfconv.ir import Builder, DType, Node, Shape, Value
 from tfconv.ir.dims import unknown
 from tfconv.ir.idioms import cast, dim, iota, rank_of, shape_of, static_dim, vector
-from tfconv.ir.inference.rules import constant_ints, with_dim
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import constant_ints, with_dim
 from tfconv.ir.tensor import LARGE
 from tfconv.legalizer.lowerings.idioms import index
 from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.legalizer.versions.editing import OLD_BINARY, OLD_VARIADIC
 
-_MIRRORED = {op: op for op in "Add And Equal Mul Or Xor".split()}
+_MIRRORED = {op: op for op in ops_with(Trait.COMMUTATIVE)}
 _MIRRORED |= {"Greater": "Less", "Less": "Greater"}
 _MOST_COPIES = 64
 
@@ -65,10 +66,7 @@ def _spread(b: Builder, x: Value, other: Value, shape: Shape) -> Value:
         1 if axis < lead or own == size else dim(b, other, axis - lead)
         for axis, (own, size) in enumerate(zip(_padded(x, len(shape)), shape, strict=True))
     ]
-    spread = b.Expand(x, vector(b, *wanted))
-    if spread.producer:
-        spread.shape = shape
-    return spread
+    return b.refine(b.Expand(x, vector(b, *wanted)), shape)
 
 
 def _padded(x: Value, rank: int) -> Shape:

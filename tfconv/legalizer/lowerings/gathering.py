@@ -16,9 +16,9 @@ from tfconv.ir.idioms import (
     reshape,
     static_dim,
 )
+from tfconv.ir.shapes import is_non_negative
 from tfconv.legalizer.lowerings.idioms import along, from_the_front, index, regroup, scalar, sizes
 from tfconv.legalizer.registry import LOWERINGS, lowering
-from tfconv.target.bounds import is_non_negative
 
 
 def flat_positions(b: Builder, coordinates: Sequence[Value], shape: Sequence[Value]) -> Value:

@@ -8,8 +8,9 @@ import numpy as np
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, product, reshape, shape_of, vector
+from tfconv.ir.intervals import LARGEST_SIZE
+from tfconv.ir.shapes import fits, is_non_negative
 from tfconv.target import profile_of
-from tfconv.target.bounds import LARGEST_SIZE, fits, is_non_negative
 
 
 def computes(b: Builder, op: str, dtype: DType) -> bool:

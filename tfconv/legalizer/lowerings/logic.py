@@ -8,10 +8,10 @@ import numpy as np
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, flatten, iota, reshape, stack
-from tfconv.ir.inference.rules import broadcast
+from tfconv.ir.ops.operands import broadcast
+from tfconv.ir.shapes import may_be_nan
 from tfconv.legalizer.lowerings.idioms import as_number, computes, index, scalar
 from tfconv.legalizer.registry import LOWERINGS, lowering
-from tfconv.target.bounds import may_be_nan
 
 
 def _unless_nan(b: Builder, condition: Value, *operands: Value) -> Value:

@@ -6,26 +6,20 @@ import math
 
 from tfconv.ir import Builder, DType, Node, Tensor, Value
 from tfconv.ir.idioms import cast
+from tfconv.ir.intervals import whole_numbers
+from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.schemas import canonical_schema
+from tfconv.ir.shapes import bounds, fits, magnitude, may_be_empty
 from tfconv.legalizer.lowerings.idioms import computes
 from tfconv.legalizer.registry import lowering
-from tfconv.target.bounds import MOVING, bounds, fits, magnitude, may_be_empty, whole_numbers
 from tfconv.target.form import STAND_INS, data_dtype, data_variable
 
 # For these a change of dtype would be a change of meaning, or reach into a subgraph.
 NOT_PROMOTED = ("Cast", "DequantizeLinear", "If", "LabelEncoder", "Loop", "QuantizeLinear", "Scan")
 HALVES = (DType.FLOAT16, DType.BFLOAT16)
 
-# Every result of these is one of their inputs, or a fact about the inputs' order.
-_SELECTING = MOVING | frozenset(
-    """ArgMax ArgMin Clip Concat Equal Greater GreaterOrEqual Less LessOrEqual Max MaxPool Min
-    NonZero OneHot Pad ReduceMax ReduceMin Relu Shape Sign Size TopK Trilu Unique Where""".split()
-)
-# These give the same bits whether their integers are signed or not.
-_SIGN_BLIND = MOVING | frozenset(
-    """Add BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Concat CumSum Einsum Equal MatMul Mul Neg
-    NonZero Pad Sub Trilu Where""".split()
-)
+_SELECTING = ops_with(Trait.MOVES_DATA | Trait.SELECTS)
+_SIGN_BLIND = ops_with(Trait.MOVES_DATA | Trait.SIGN_BLIND)
 _INTEGER_ONLY = ("BitShift", "Mod")
 
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, full, vector
-from tfconv.ir.schemas import RANDOM_OPS
+from tfconv.ir.ops import Trait, ops_with
 from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.target import profile_of
 
 
-@LOWERINGS.on(*sorted(RANDOM_OPS))
+@LOWERINGS.on(*sorted(ops_with(Trait.RANDOM)))
 def without_a_seed(b: Builder, node: Node) -> Value | None:
     entry = profile_of(b).limits.get(node.op)
     if "seed" not in node.attrs or not entry or "seed" not in entry.rules.get("absent", ()):

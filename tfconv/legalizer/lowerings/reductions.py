@@ -24,7 +24,7 @@ from tfconv.ir.idioms import (
     static_dim,
     vector,
 )
-from tfconv.ir.schemas import REDUCTIONS
+from tfconv.ir.ops import Trait, ops_with
 from tfconv.legalizer.lowerings.idioms import scalar, second_input
 from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.legalizer.workarounds.reductions import exact_sum
@@ -34,7 +34,7 @@ def _axes(x: Value, axes: Value | None) -> list[int]:
     return (require_ints(axes, "the axes") if axes else []) or list(range(rank_of(x)))
 
 
-@LOWERINGS.on(*REDUCTIONS)
+@LOWERINGS.on(*ops_with(Trait.REDUCES))
 def over_no_axes(b: Builder, node: Node) -> Value | None:
     x, axes = node.inputs[0], second_input(node)
     if not node.attrs.get("noop_with_empty_axes") or (axes and axes.shape != (0,)):

@@ -8,7 +8,7 @@ from typing import Any
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.formulas import keys_cubic
 from tfconv.ir.idioms import axis_of, cast, dim, iota, rank_of, shape_of
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 from tfconv.legalizer.lowerings.idioms import along, as_number
 from tfconv.legalizer.registry import lowering
 

@@ -18,13 +18,16 @@ from tfconv.ir.idioms import (
     iota,
     product,
     rank_of,
+    require_constant,
     reshape,
     slice_axis,
     static_dim,
     vector,
 )
-from tfconv.ir.kernels import kernel
-from tfconv.ir.symbolic import listed
+from tfconv.ir.intervals import LARGEST_SIZE
+from tfconv.ir.ops.creation import arange
+from tfconv.ir.ops.operands import listed
+from tfconv.ir.shapes import is_non_negative
 from tfconv.legalizer.lowerings.idioms import (
     index,
     regroup,
@@ -34,7 +37,6 @@ from tfconv.legalizer.lowerings.idioms import (
     within_int32,
 )
 from tfconv.legalizer.registry import LOWERINGS, lowering
-from tfconv.target.bounds import LARGEST_SIZE, is_non_negative
 
 _LONGEST_STORED_RANGE = 2**22
 
@@ -131,7 +133,9 @@ def stored_range(b: Builder, start: Value, limit: Value, delta: Value) -> Value 
     numbers = [start.scalar, limit.scalar, delta.scalar]
     if None in numbers or (numbers[1] - numbers[0]) / numbers[2] > _LONGEST_STORED_RANGE:
         return None
-    return b.const(kernel["Range"](start.array, limit.array, delta.array), start.dtype)
+    return b.const(
+        arange(*(require_constant(x, "a bound") for x in (start, limit, delta))), start.dtype
+    )
 
 
 @lowering("Range")

@@ -20,11 +20,12 @@ from tfconv.ir.idioms import (
     static_dim,
     vector,
 )
-from tfconv.ir.kernels import onnx_slice
+from tfconv.ir.intervals import LARGEST_SIZE
+from tfconv.ir.ops.indexing import onnx_slice
+from tfconv.ir.shapes import is_non_negative
 from tfconv.legalizer.lowerings.idioms import as_number, scalar, sizes, within_int32
 from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.target import profile_of
-from tfconv.target.bounds import LARGEST_SIZE, is_non_negative
 from tfconv.target.restrictions import overflows
 
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from tfconv.ir import Dim, DType, Value
-from tfconv.ir.schemas import REDUCTIONS
+from tfconv.ir.ops import Trait, ops_with
 from tfconv.legalizer.registry import version_adapter
 from tfconv.legalizer.versions.editing import (
     OLD_VARIADIC,
@@ -20,7 +20,7 @@ from tfconv.legalizer.versions.editing import (
 from tfconv.target.form import Form
 
 
-@version_adapter(*REDUCTIONS, *SOFTMAXES, before=11)
+@version_adapter(*ops_with(Trait.REDUCES), *SOFTMAXES, before=11)
 @version_adapter("ArgMax", "ArgMin", "Concat", "Flatten", "Gather", "ScatterElements", before=11)
 @version_adapter("Split", "Squeeze", "Unsqueeze", before=11)
 def no_negative_axes(form: Form) -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from tfconv.ir import DType, Symbol, Value
-from tfconv.ir.schemas import REDUCTIONS
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import listed
 from tfconv.legalizer.registry import version_adapter
 from tfconv.legalizer.versions.editing import SOFTMAXES, constant, require, to_attributes
 from tfconv.target.form import Form
 
 
-@version_adapter(*(op for op in REDUCTIONS if op != "ReduceSum"), before=18)
+@version_adapter(*(op for op in ops_with(Trait.REDUCES) if op != "ReduceSum"), before=18)
 def reduced_axes_as_attribute(form: Form, opset: int = 18) -> None:
     to_attributes(form, opset, "axes")
     is_idle = form.attrs.pop("noop_with_empty_axes", 0) and not form.attrs.get("axes")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, zeros
 from tfconv.ir.rewrite import Constant, Maybe, P, Var
+from tfconv.ir.shapes import fits
 from tfconv.legalizer.registry import WORKAROUNDS
 from tfconv.target import profile_of
-from tfconv.target.bounds import fits
 
 _SIGNED_WEIGHTS = P.DequantizeLinear(
     Var("levels").having(dtype=DType.INT8), "scale", Maybe("zero"), node="weights"

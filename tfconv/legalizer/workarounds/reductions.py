@@ -7,10 +7,10 @@ from typing import Any
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, slice_axis
-from tfconv.ir.inference.rules import constant_ints
+from tfconv.ir.ops.operands import constant_ints
+from tfconv.ir.shapes import fits, magnitude, may_be_nan
 from tfconv.legalizer.registry import WORKAROUNDS, workaround
 from tfconv.target import profile_of
-from tfconv.target.bounds import fits, magnitude, may_be_nan
 
 _WORD = 2**32
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from tfconv.ir import Array, Builder, Node, Shape, Value
 from tfconv.ir.dims import is_static, product
+from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import Constant, P, Rules, match
 from tfconv.optimizer.queries import LARGEST_MODERATE, is_moderate, optional, varies_only_along
-from tfconv.optimizer.simplify.reshapes import RESHAPING
 
 RULES = Rules()
 
@@ -70,7 +70,7 @@ def _longest_tail(layer: Node, axes: tuple[int, ...]) -> _Tail | None:
         (user,) = tail.value.users
         if user.graph is not layer.graph:
             break
-        if user.op in ("Transpose", *RESHAPING):
+        if user.op in ("Transpose", *ops_with(Trait.RESHAPES)):
             tail = _viewed(tail, user)
             continue
         tail = _computed(tail, user)
@@ -162,7 +162,7 @@ def _fused(b: Builder, layer: Node, axes: tuple[int, ...], tail: _Tail) -> Value
         y = y if bias is None else b.Add(y, bias)
     else:
         (y,) = b.emit(layer.op, [x, weights, bias, *layer.inputs[3:]], layer.attrs)
-    y.shape = layer.output.shape  # With the symbols that other values share.
+    b.refine(y, layer.output.shape)  # With the symbols that other values share.
     for view in tail.views:
         (y,) = b.emit(view.op, [y, *view.inputs[1:]], view.attrs)
     return y

@@ -5,14 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.inference.rules import constant_ints, length_of
-from tfconv.ir.schemas import BROADCASTING, POINTWISE, REDUCTIONS, ByOp
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import constant_ints, length_of
+from tfconv.ir.schemas import ByOp
 from tfconv.optimizer.layout.orders import Order, composed, quantization_attrs, transposed, without
 from tfconv.optimizer.queries import optional
 
 SOFTMAXES = ("Hardmax", "LogSoftmax", "Softmax")
-_JOINING = frozenset({*BROADCASTING, "Concat"})
-_AXES_POSITION = {"CumSum": 1, "Pad": 3, "Slice": 3, "Squeeze": 1} | dict.fromkeys(REDUCTIONS, 1)
+_JOINING = frozenset({*ops_with(Trait.BROADCASTING), "Concat"})
+_AXES_POSITION = {"CumSum": 1, "Pad": 3, "Slice": 3, "Squeeze": 1} | dict.fromkeys(
+    ops_with(Trait.REDUCES), 1
+)
 
 _rebuild = ByOp()
 """`(b, order, *parameters, **attrs)` gives the new parameters and attributes."""
@@ -76,7 +79,7 @@ def moved(b: Builder, node: Node, data: list[Value], order: Order) -> list[Value
     results = b.emit(node.op, [*data, *parameters], attrs, len(node.outputs))
     for old, new in zip(node.outputs, results, strict=True):
         if b.made and new.producer is b.made[-1]:  # Keep the symbols that other values share.
-            new.shape = composed(old.shape, output_order(node, order))  # type: ignore[arg-type]
+            b.refine(new, composed(old.shape, output_order(node, order)))  # type: ignore[arg-type]
     return results
 
 
@@ -85,7 +88,7 @@ def _renumbered(axes: Value | None, order: Order) -> Any:
     return [order.index(axis % len(order)) for axis in listed] if listed else axes
 
 
-@_rebuild(*BROADCASTING, *POINTWISE)
+@_rebuild(*ops_with(Trait.ELEMENTWISE))
 def _elementwise(b: Builder, order: Order, *parameters: Value, **attrs: Any) -> Any:
     return parameters, attrs
 
@@ -100,7 +103,7 @@ def _quantization(b: Builder, order: Order, scale: Value, *zero: Value, **attrs:
     return [scale, *zero], quantization_attrs(scale, attrs, order)
 
 
-@_rebuild("Squeeze", *REDUCTIONS)
+@_rebuild("Squeeze", *ops_with(Trait.REDUCES))
 def _over_axes(b: Builder, order: Order, axes: Value | None = None, **attrs: Any) -> Any:
     return [_renumbered(axes, order)], attrs
 

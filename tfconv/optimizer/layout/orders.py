@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
 from tfconv.ir import Builder, Shape, Value
-from tfconv.ir.inference.rules import constant_ints
+from tfconv.ir.ops.operands import constant_ints
 
 Order: TypeAlias = tuple[int, ...]
 

@@ -6,15 +6,23 @@ from collections.abc import Sequence
 
 from tfconv.ir import Builder, Node, Shape, Value
 from tfconv.ir.dims import Dim
+from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import Attr, Constant, Ints, Maybe, P, Rules, match
-from tfconv.ir.schemas import BROADCASTING, POINTWISE, REDUCTIONS
 from tfconv.optimizer.layout import moves
 from tfconv.optimizer.layout.orders import Order, inverse, transposed
 from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 RULES = Rules()
 
-_NEVER_GROWING = ("ArgMax", "ArgMin", "Concat", "QuantizeLinear", "Slice", "Squeeze", *REDUCTIONS)
+_NEVER_GROWING = (
+    "ArgMax",
+    "ArgMin",
+    "Concat",
+    "QuantizeLinear",
+    "Slice",
+    "Squeeze",
+    *ops_with(Trait.REDUCES),
+)
 _TRANSPOSED = P.Transpose("x", perm=Attr("inner_perm"), name="before").single_use()
 _QUANTIZED_WEIGHT = P.DequantizeLinear(Constant(), ...)
 _PADDED_ROWS = P.Pad("x", Ints("widths"), Maybe("_"), node="pad").having(rank=3)
@@ -33,7 +41,7 @@ def shape_before_transpose(b: Builder, node: Node, x: Value, perm: list[int]) ->
     return b.Gather(b.Shape(x), perm[node.attrs.get("start") : node.attrs.get("end")])
 
 
-@RULES.on(*BROADCASTING, *POINTWISE, *_NEVER_GROWING)
+@RULES.on(*ops_with(Trait.ELEMENTWISE), *_NEVER_GROWING)
 def sink(b: Builder, node: Node) -> Value | None:
     """Move a node above the Transposes of its inputs, if they all have one permutation."""
     variables = [x for x in moves.data_inputs(node) if not _is_fixed(x)]
@@ -41,7 +49,9 @@ def sink(b: Builder, node: Node) -> Value | None:
     perms = {tuple(each["inner_perm"]) if each else None for each in transposes}
     if len(perms) != 1 or (perm := perms.pop()) is None or moves.working_rank(node) != len(perm):
         return None
-    if node.op in BROADCASTING and all(x.shape != node.output.shape for x in variables):
+    if node.op in ops_with(Trait.BROADCASTING) and all(
+        x.shape != node.output.shape for x in variables
+    ):
         return None
     order = inverse(perm)
     data = [moves.operand_in(b, x, order) for x in moves.data_inputs(node)]
@@ -133,7 +143,7 @@ def pad_after_unsqueeze(
     return b.Pad(b.Unsqueeze(x, added), begins + ends, *pad.inputs[2:], **pad.attrs)
 
 
-@RULES.on(*BROADCASTING, *POINTWISE)
+@RULES.on(*ops_with(Trait.ELEMENTWISE))
 def sink_squeeze(b: Builder, node: Node) -> Value | None:
     """A stack of Conv1D layers stays an image of height 1, for which runtimes have fast kernels."""
     if node.output.rank != 3:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import slice_axis
-from tfconv.ir.inference.rules import constant_ints
+from tfconv.ir.ops.operands import constant_ints
 from tfconv.ir.rewrite import P, Scalar, match
 from tfconv.optimizer.recurrent.fills import without_ones
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir import Value
-
-_ONLY_SHAPING = ("Expand", "Reshape", "Squeeze", "Tile", "Unsqueeze")
+from tfconv.ir.ops import Trait, ops_with
 
 
 def is_zero(value: Value) -> bool:
@@ -22,7 +21,7 @@ def without_ones(value: Value) -> Value:
 
 
 def _is_filled_with(value: Value, number: int) -> bool:
-    while value.producer and value.op in _ONLY_SHAPING:
+    while value.producer and value.op in ops_with(Trait.MOVES_DATA):
         value = value.producer.inputs[0]
     if value.producer and value.op == "ConstantOfShape":
         fill = value.producer.attrs.get("value")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import dim, vector
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 from tfconv.optimizer.recurrent.algebra import Algebra
 from tfconv.optimizer.recurrent.cells import Cell, Recognizer
 from tfconv.optimizer.recurrent.fills import is_zero

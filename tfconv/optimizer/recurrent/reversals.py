@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.idioms import flip, uncast
-from tfconv.ir.inference.rules import constant_ints
+from tfconv.ir.ops.operands import constant_ints
 
 _BEFORE_ANY_START = -(2**31) + 1
 

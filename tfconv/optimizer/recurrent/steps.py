@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfconv.ir import DType, Graph, Value
 from tfconv.ir.hoisting import Invariants
-from tfconv.ir.symbolic import listed
+from tfconv.ir.ops.operands import listed
 
 
 class Mask(NamedTuple):

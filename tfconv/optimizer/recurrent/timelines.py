@@ -9,8 +9,8 @@ from __future__ import annotations
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.dims import is_size
 from tfconv.ir.idioms import cast, dim, flatten, int64, iota, shape_of, slice_axis, uncast, vector
+from tfconv.ir.ops.operands import listed
 from tfconv.ir.rewrite import P, match
-from tfconv.ir.symbolic import listed
 from tfconv.optimizer.recurrent.fills import is_zero
 from tfconv.optimizer.recurrent.reversals import before_flip, before_reversal_within, flipped
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.rewrite import Attr, P, Rules
-from tfconv.target.bounds import fits
+from tfconv.ir.shapes import fits
 
 RULES = Rules()
 

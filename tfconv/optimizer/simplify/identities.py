@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.inference.rules import broadcast, constant_ints
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import broadcast, constant_ints
 from tfconv.ir.rewrite import Constant, P, Rules, has_single_use
-from tfconv.ir.schemas import BROADCASTING
 from tfconv.optimizer.queries import is_all, optional
 
 RULES = Rules()
@@ -34,7 +34,7 @@ def swap_negated_choice(b: Builder, condition: Value, x: Value, y: Value) -> Val
     return b.Where(condition, y, x)
 
 
-@RULES.on(*set(BROADCASTING) - {"PRelu"})
+@RULES.on(*set(ops_with(Trait.BROADCASTING)) - {"PRelu"})
 def broadcast_without_expand(b: Builder, node: Node) -> Value | None:
     """An operand need not be stretched to a shape that the op gives it anyway."""
     if len(node.inputs) not in (2, 3) or node.output.shape is None:

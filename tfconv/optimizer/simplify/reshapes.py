@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Shape, Value
-from tfconv.ir.inference.rules import constant_ints
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import constant_ints
 from tfconv.ir.rewrite import P, Rules
 
 RULES = Rules()
 
-RESHAPING = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
+_RESHAPING = tuple(ops_with(Trait.RESHAPES))
 
 
 def reshaped_to(b: Builder, x: Value, shape: Shape | None) -> Value | None:
@@ -46,7 +47,7 @@ def _extra_ones(longer: Shape, shorter: Shape) -> list[int] | None:
     return extra if len(longer) - len(extra) == len(shorter) else None
 
 
-@RULES.matching(P[RESHAPING](P[RESHAPING]("x", ...), ...))
+@RULES.matching(P[_RESHAPING](P[_RESHAPING]("x", ...), ...))
 def merge_reshapes(b: Builder, node: Node, x: Value) -> Value | None:
     if result := reshaped_to(b, x, node.output.shape):
         return result

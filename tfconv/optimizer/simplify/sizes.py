@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 
 from tfconv.ir import Builder, Context, DType, Graph, Node, Symbol, Value
 from tfconv.ir.idioms import cast, flatten, int64
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import listed
 from tfconv.ir.rewrite import OnnxStage, replace_all
-from tfconv.ir.symbolic import listed
-
-# Their inputs all have the output's dtype. Any other op with known elements has only its first so.
-_ARITHMETIC = frozenset({"Add", "Concat", "Div", "Max", "Min", "Mod", "Mul", "Sub"})
 
 
 class _Axis(NamedTuple):
@@ -100,21 +98,29 @@ class _Sizes:
 
     def _replayed(self, b: Builder, node: Node) -> list[Value] | None:
         """The same op on int64, which is exact for numbers that are known to be sizes."""
-        count = len(node.inputs) if node.op in _ARITHMETIC else 1
+        is_variadic = node.op == "Concat" or node.op in ops_with(Trait.BROADCASTING)
+        first, stop = int(node.op == "Where"), len(node.inputs) if is_variadic else 1
         if node.op in ("Shape", "Size"):
             return node.outputs
-        if not all(x.is_constant or x in self.known for x in node.inputs[:count]):
+        if not all(x.is_constant or x in self.known for x in node.inputs[first:stop]):
             return None
-        data = [self.known.get(x) or int64(b, x) for x in node.inputs[:count]]
+        data = [self.known.get(x) or int64(b, x) for x in node.inputs[first:stop]]
         if node.op == "Cast":
             return data
-        return b.emit(node.op, [*data, *node.inputs[count:]], node.attrs, len(node.outputs))
+        return b.emit(
+            node.op,
+            [*node.inputs[:first], *data, *node.inputs[stop:]],
+            node.attrs,
+            len(node.outputs),
+        )
 
 
 def _gives_sizes(node: Node) -> bool:
     """Whether every element of every output is known, as a number or a symbol."""
     return bool(node.outputs) and all(
-        value.elements is not None and None not in list(value.elements.flat)
+        value.elements is not None
+        and value.dtype.is_integer
+        and None not in list(value.elements.flat)
         for value in node.outputs
     )
 

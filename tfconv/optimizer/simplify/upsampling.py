@@ -6,7 +6,7 @@ Keras writes them as a Tile between two Reshapes, which no Transpose could pass.
 from __future__ import annotations
 
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.inference.rules import with_dim
+from tfconv.ir.ops.operands import with_dim
 from tfconv.ir.rewrite import Constant, Ints, Maybe, P, Rules, Var, match
 
 RULES = Rules()

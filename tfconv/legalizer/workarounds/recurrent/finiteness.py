@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from tfconv.ir import DType, Node, Value
+from tfconv.ir.ops import Trait, ops_with
 from tfconv.legalizer.workarounds.recurrent.layer import OPS, Layer
-from tfconv.target.bounds import MOVING
 
-_SELECTING = MOVING | {"Concat", "Pad", "Where"}
+_SELECTING = ops_with(Trait.MOVES_DATA) | {"Concat", "Pad", "Where"}
 
 
 def is_finite(*values: Value | None) -> bool:

@@ -1,47 +1,78 @@
-"""Shape rules for products, reductions and sliding windows."""
+"""Matrix products, sliding windows, normalizations and quantization."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from tfconv.errors import Unsupported
-from tfconv.ir.dims import Dim, Shape, as_size, ceil_div, derived, unknown, unknown_shape
-from tfconv.ir.graph import Value
-from tfconv.ir.inference.rules import (
-    agreed,
-    broadcast,
-    constant_ints,
-    length_of,
-    misfit,
-    shape_rule,
-    sizes_in,
-    with_dim,
+from tfconv.ir.dims import (
+    Dim,
+    Shape,
+    as_size,
+    ceil_div,
+    derived,
+    unknown,
+    unknown_shape,
 )
-from tfconv.ir.schemas import REDUCTIONS
+from tfconv.ir.graph import Node, Value
+from tfconv.ir.intervals import Bounds
+from tfconv.ir.ops.definition import BoundsOf, Equalities, Trait, define
+from tfconv.ir.ops.elementwise import same_shape
+from tfconv.ir.ops.indexing import values_then_positions
+from tfconv.ir.ops.operands import (
+    broadcast,
+    misfit,
+    sizes_in,
+)
+
+define("BatchNormalization InstanceNormalization LayerNormalization LRN", shape=same_shape)
+define("LogSoftmax LpNormalization RMSNormalization Softmax", shape=same_shape)
+define("Hardmax QuantizeLinear", Trait.DISCONTINUOUS, shape=same_shape)
 
 
-@shape_rule("MatMul")
-def _matmul(a: Value, b: Value) -> Shape | None:
+def _dequantize_bounds(node: Node, y: Value, of: BoundsOf) -> Bounds | None:
+    return of(node.inputs[0]) if [x.scalar for x in node.inputs[1:]] == [1, 0] else None
+
+
+define("DequantizeLinear", shape=same_shape, bounds=_dequantize_bounds)
+
+
+def _matmul_shape(a: Value, b: Value) -> Shape | None:
     if a.shape is None or b.shape is None:
         return None
     if not a.shape or not b.shape:
         raise misfit(a.shape, b.shape)
-    agreed(a.shape[-1], b.shape[-2:][0], a.shape, b.shape)
     batch = broadcast(a.shape[:-2], b.shape[:-2]) or ()
     return (*batch, *a.shape[-2:-1], *b.shape[1:][-1:])
 
 
-@shape_rule("Gemm")
-def _gemm(a: Value, b: Value, *_: Value, transA: int = 0, transB: int = 0, **__: Any) -> Shape:
+def _matmul_requires(result: Shape, a: Value, b: Value) -> Equalities:
+    return [(a.shape[-1], b.shape[-2:][0])] if a.shape and b.shape else []
+
+
+define("MatMul", Trait.SIGN_BLIND, shape=_matmul_shape, requires=_matmul_requires, fold=np.matmul)
+
+
+def _gemm_shape(
+    a: Value, b: Value, *_: Value, transA: int = 0, transB: int = 0, **__: Any
+) -> Shape:
     left, right = a.shape or unknown_shape(2), b.shape or unknown_shape(2)
     if len(left) != 2 or len(right) != 2:
         raise misfit(left, right)
-    agreed(left[1 - transA], right[transB], left, right)
     return left[transA], right[1 - transB]
 
 
-@shape_rule("Einsum")
-def _einsum(*xs: Value, equation: str) -> Shape | None:
+def _gemm_requires(result: Shape, a: Value, b: Value, *_: Value, **attrs: Any) -> Equalities:
+    left, right = 1 - attrs.get("transA", 0), attrs.get("transB", 0)
+    return [(a.shape[left], b.shape[right])] if a.shape and b.shape else []
+
+
+define("Gemm", shape=_gemm_shape, requires=_gemm_requires)
+
+
+def _einsum_shape(*xs: Value, equation: str) -> Shape | None:
     terms, arrow, result = equation.replace(" ", "").replace("...", ".").partition("->")
     if not arrow:
         once = sorted(c for c in terms if c.isalpha() and terms.count(c) == 1)
@@ -60,53 +91,12 @@ def _einsum(*xs: Value, equation: str) -> Shape | None:
     return tuple(dim for label in result for dim in sizes.get(label) or ())
 
 
-@shape_rule(*REDUCTIONS)
-def _reduce(
-    x: Value, axes: Value | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
-) -> Shape | None:
-    count = length_of(axes) if axes else 0
-    if count == 0 and not noop_with_empty_axes and not keepdims:
-        return ()
-    if x.shape is None or (count == 0 and noop_with_empty_axes):
-        return x.shape
-    reduced = constant_ints(axes) if count != 0 else list(range(len(x.shape)))
-    if reduced is None:
-        if keepdims:
-            return tuple(1 if dim == 1 else unknown() for dim in x.shape)
-        return None if count is None else unknown_shape(len(x.shape) - count)
-    if keepdims:
-        return tuple(1 if axis in reduced else dim for axis, dim in enumerate(x.shape))
-    return tuple(dim for axis, dim in enumerate(x.shape) if axis not in reduced)
-
-
-@shape_rule("ArgMax", "ArgMin")
-def _arg_extreme(x: Value, *, axis: int = 0, keepdims: int = 1, **_: Any) -> Shape | None:
-    return None if x.shape is None else (*x.shape[:axis], *[1] * keepdims, *x.shape[axis + 1 :])
-
-
-@shape_rule("TopK")
-def _top_k(x: Value, k: Value, *, axis: int = -1, **_: Any) -> Shape | None:
-    return None if x.shape is None else with_dim(x.shape, axis, (sizes_in(k) or [unknown()])[0])
-
-
-@shape_rule("GlobalAveragePool", "GlobalMaxPool")
-def _global_pool(x: Value) -> Shape | None:
-    return None if x.shape is None else (*x.shape[:2], *[1] * (len(x.shape) - 2))
-
-
-@shape_rule("Conv")
-def _conv(x: Value, w: Value, *_: Value, group: int = 1, **window: Any) -> Shape | None:
-    if w.shape is None:
-        return None if x.shape is None else (x.shape[0], *unknown_shape(len(x.shape) - 1))
-    shape = _image_shape(x, len(w.shape))
-    agreed(shape[1], w.shape[1] * group, shape, w.shape)
-    return shape[0], w.shape[0], *_slid(shape[2:], **{"kernel_shape": w.shape[2:], **window})
-
-
-@shape_rule("AveragePool", "LpPool", "MaxPool")
-def _pool(x: Value, **window: Any) -> Shape:
-    shape = _image_shape(x, 2 + len(window["kernel_shape"]))
-    return *shape[:2], *_slid(shape[2:], **window)
+define(
+    "Einsum",
+    Trait.SIGN_BLIND,
+    shape=_einsum_shape,
+    fold=lambda *xs, equation: np.einsum(equation, *xs),
+)
 
 
 def _image_shape(x: Value, rank: int) -> Shape:
@@ -115,7 +105,7 @@ def _image_shape(x: Value, rank: int) -> Shape:
     return x.shape or unknown_shape(rank)
 
 
-def _slid(
+def _window_counts(
     sizes: Shape,
     *,
     kernel_shape: Shape,
@@ -145,12 +135,31 @@ def _slid(
     return result
 
 
-@shape_rule("ConvTranspose")
-def _conv_transpose(x: Value, w: Value, *_: Value, group: int = 1, **window: Any) -> Shape | None:
+def _conv_shape(x: Value, w: Value, *_: Value, **window: Any) -> Shape | None:
     if w.shape is None:
         return None if x.shape is None else (x.shape[0], *unknown_shape(len(x.shape) - 1))
     shape = _image_shape(x, len(w.shape))
-    channels = agreed(shape[1], w.shape[0], shape, w.shape)
+    return (
+        shape[0],
+        w.shape[0],
+        *_window_counts(shape[2:], **{"kernel_shape": w.shape[2:], **window}),
+    )
+
+
+def _conv_requires(result: Shape, x: Value, w: Value, *_: Value, **attrs: Any) -> Equalities:
+    return [(x.shape[1], w.shape[1] * attrs.get("group", 1))] if x.shape and w.shape else []
+
+
+define("Conv", shape=_conv_shape, requires=_conv_requires)
+
+
+def _conv_transpose_shape(
+    x: Value, w: Value, *_: Value, group: int = 1, **window: Any
+) -> Shape | None:
+    if w.shape is None:
+        return None if x.shape is None else (x.shape[0], *unknown_shape(len(x.shape) - 1))
+    shape = _image_shape(x, len(w.shape))
+    channels = w.shape[0] if isinstance(w.shape[0], int) else shape[1]
     if 0 in w.shape[2:] or (isinstance(channels, int) and channels % group):
         raise misfit(shape, w.shape)
     count = len(shape) - 2
@@ -165,20 +174,42 @@ def _conv_transpose(x: Value, w: Value, *_: Value, group: int = 1, **window: Any
     return shape[0], w.shape[1] * group, *window.get("output_shape", sizes)
 
 
-@shape_rule("DepthToSpace")
-def _depth_to_space(x: Value, *, blocksize: int, **_: Any) -> Shape:
+def _conv_transpose_requires(result: Shape, x: Value, w: Value, *_: Value, **__: Any) -> Equalities:
+    return [(x.shape[1], w.shape[0])] if x.shape and w.shape else []
+
+
+define("ConvTranspose", shape=_conv_transpose_shape, requires=_conv_transpose_requires)
+
+
+def _pool_shape(x: Value, **window: Any) -> Shape:
+    shape = _image_shape(x, 2 + len(window["kernel_shape"]))
+    return *shape[:2], *_window_counts(shape[2:], **window)
+
+
+def _global_pool_shape(x: Value) -> Shape | None:
+    return None if x.shape is None else (*x.shape[:2], *[1] * (len(x.shape) - 2))
+
+
+define("AveragePool LpPool", shape=_pool_shape)
+define("MaxPool", Trait.SELECTS, shape=_pool_shape, bounds=values_then_positions)
+define("GlobalAveragePool GlobalMaxPool", shape=_global_pool_shape)
+
+
+def _depth_to_space_shape(x: Value, *, blocksize: int, **_: Any) -> Shape:
     n, c, h, w = _image_shape(x, 4)
     return n, c // blocksize**2, h * blocksize, w * blocksize
 
 
-@shape_rule("SpaceToDepth")
-def _space_to_depth(x: Value, *, blocksize: int) -> Shape:
+def _space_to_depth_shape(x: Value, *, blocksize: int) -> Shape:
     n, c, h, w = _image_shape(x, 4)
     return n, c * blocksize**2, h // blocksize, w // blocksize
 
 
-@shape_rule("Resize")
-def _resize(
+define("DepthToSpace", Trait.MOVES_DATA, shape=_depth_to_space_shape)
+define("SpaceToDepth", Trait.MOVES_DATA, shape=_space_to_depth_shape)
+
+
+def _resize_shape(
     x: Value,
     roi: Value | None = None,
     scales: Value | None = None,
@@ -204,4 +235,7 @@ def _scaled(dim: Dim, factor: Any) -> Dim:
     if factor == int(factor):
         return dim * int(factor)
     # In float32, which is how runtimes round it.
-    return int(factor * dim) if isinstance(dim, int) else derived(f"times {factor}", dim)
+    return int(factor * dim) if isinstance(dim, int) else derived(_scaled, dim, factor)
+
+
+define("Resize", shape=_resize_shape)

@@ -12,7 +12,7 @@ import numpy as np
 from tfconv.errors import Unsupported
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value
-from tfconv.ir.kernels import kernel
+from tfconv.ir.ops.definition import definition
 from tfconv.ir.tensor import LARGE, Array, Tensor
 
 # A weight's `load` calls those of its inputs, so long chains stay nodes.
@@ -27,10 +27,10 @@ def fold(
     largest: int,
 ) -> list[Tensor] | None:
     """The outputs' values, or None where they are better left to the runtime."""
-    if op not in kernel or any(value and value.tensor is None for value in inputs):
+    if not definition(op).fold or any(value and value.tensor is None for value in inputs):
         return None
     if op == "Cast" and DType.STRING in (attrs["to"], inputs[0] and inputs[0].dtype):
-        return None  # numpy spells numbers in its own way.
+        return None  # numpy formats numbers differently.
     tensors = [value.tensor if value else None for value in inputs]
     given = [tensor for tensor in tensors if tensor]
     shapes = [value.static_shape for value in outputs]
@@ -55,10 +55,11 @@ def fold(
 def _compute(
     op: str, inputs: list[Tensor | None], attrs: dict[str, Any], index: int, dtype: DType
 ) -> Array:
+    kernel: Any = definition(op).fold
     arrays = [tensor and tensor.load() for tensor in inputs]
     try:
         with np.errstate(all="ignore"):  # NaN and infinity are results like any other.
-            result = kernel[op](*arrays, **attrs)
+            result = kernel(*arrays, **attrs)
             return np.asarray(result[index] if op == "Split" else result, dtype.numpy)
     except (IndexError, ValueError, TypeError) as error:
         raise Unsupported(f"has invalid constant inputs: {error}") from error
