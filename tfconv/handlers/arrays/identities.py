@@ -29,7 +29,7 @@ def identities(b: Builder, *xs: Operand) -> tuple[Operand, ...]:
 
 @handler("EnsureShape", linear=True)
 def ensure_shape(b: Builder, x: Value, *, shape: tuple[int, ...] | None) -> Value:
-    """TensorFlow fails on any other shape, so what it says is safe to believe."""
+    """TensorFlow fails on any other shape, so the stated shape can be assumed."""
     if shape is None or not x.producer:
         return x
     if x.rank not in (None, len(shape)):

@@ -156,7 +156,7 @@ def empty(b: Builder, shape: Value, *, dtype: DType) -> Value:
 
 @handler("Range")
 def range_(b: Builder, start: Value, limit: Value, delta: Value) -> Value:
-    """ONNX's Range adds the step again and again, which in floats would drift."""
+    """ONNX's Range accumulates the step, so in floats its rounding error would grow."""
     start, limit, delta = (idioms.reshape(b, x, []) for x in (start, limit, delta))
     if start.dtype.is_integer:
         return b.Range(start, limit, delta)

@@ -43,7 +43,7 @@ def positions(b: Builder, x: Value) -> Value:
 
 
 def true_positions(b: Builder, mask: Value) -> Value:
-    """Where a vector is true."""
+    """The indices at which a vector is true."""
     return b.Gather(b.NonZero(mask), 0)
 
 
@@ -120,7 +120,7 @@ def distinct(b: Builder, keys: Value, *, ordered: bool = False) -> Distinct:
 
 
 def places(b: Builder, ids: Value) -> Value:
-    """For sorted ids, how many equal ones come before each."""
+    """For each of the sorted ids, its index within its run of equal ids."""
     runs = distinct(b, ids)
     return b.Sub(positions(b, ids), b.Gather(runs.first, runs.inverse))
 

@@ -19,7 +19,7 @@ def add(b: Builder, x: Value, y: Value) -> Value:
 
 @handler("Div", "RealDiv")
 def divide(b: Builder, x: Value, y: Value) -> Value:
-    """In a graph TensorFlow multiplies by a constant's reciprocal, and a Floor can tell."""
+    """TensorFlow multiplies by a constant's reciprocal, which can change a later Floor."""
     if x.dtype in (DType.FLOAT32, DType.FLOAT64) and y.is_constant and not x.is_constant:
         return b.Mul(x, b.Reciprocal(y))
     return b.Div(x, y)
@@ -47,7 +47,7 @@ def rsqrt(b: Builder, x: Value) -> Value:
 
 @handler("Pow")
 def power(b: Builder, x: Value, y: Value, *, xla_compiled: bool = False) -> Value:
-    """Runtimes raise integers by way of floats, so those are squared and multiplied instead."""
+    """Runtimes compute integer powers in floats, so use square-and-multiply for integers."""
     if x.dtype.is_float:
         return b.Pow(x, y)
     if xla_compiled:  # A negative power rounds towards zero.

@@ -1,4 +1,4 @@
-"""What can be told before run time about counts and positions."""
+"""Static reasoning about list lengths and indices."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def at_least_zero(b: Builder, x: Value) -> Value:
 
 
 def least(b: Builder, numbers: Sequence[Value]) -> Value:
-    """The minimum, without those numbers that are surely no less than another."""
+    """The minimum, leaving out each operand that is provably no less than another."""
     pending, kept = list(numbers), list[Value]()
     while pending:
         number = pending.pop()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tfconv.errors import Unsupported
 from tfconv.handlers.images.windows import Layout
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Value
@@ -78,5 +79,7 @@ def batch_to_space_2d(b: Builder, x: Value, crops: Value, *, block_size: int) ->
 
 
 def _columns(b: Builder, pairs: Value) -> tuple[Value, Value]:
+    if pairs.rank not in (2, None):
+        raise Unsupported(f"needs a matrix of paddings or crops, not a tensor of rank {pairs.rank}")
     pairs = int64(b, pairs)
     return b.Gather(pairs, 0, axis=1), b.Gather(pairs, 1, axis=1)

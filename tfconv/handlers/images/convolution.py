@@ -119,7 +119,7 @@ def _constant_trimming(
 
 
 def geometry(node: Node) -> dict[str, Any]:
-    """Those of the node's attributes that say how its kernel slides."""
+    """The node's strides, dilations, padding and data format."""
     names = ("strides", "padding", "dilations", "explicit_paddings", "data_format")
     return {name: node.attrs[name] for name in names if name in node.attrs}
 
@@ -136,7 +136,7 @@ def _as_grouped(b: Builder, filters: Value) -> tuple[Value, int]:
 
 
 def _groups(channels: Dim | None, weights: Value) -> int:
-    """Where the shapes do not tell it is one group, and a runtime rejects any other input."""
+    """The group count. If the shapes do not give it, assume 1; a runtime rejects a mismatch."""
     in_a_group = shape_of(weights)[1]
     if isinstance(channels, int) and isinstance(in_a_group, int):
         return max(channels // in_a_group, 1)

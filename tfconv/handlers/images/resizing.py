@@ -192,13 +192,13 @@ def bicubic_by_gathers(
     x = as_image(b, x)
     grid = _Grid(b, x, size, align_corners, half_pixel_centers)
     a = _CUBIC_COEFFICIENTS[half_pixel_centers]
-    neighbours = b.const([-1.0, 0.0, 1.0, 2.0])
+    neighbors = b.const([-1.0, 0.0, 1.0, 2.0])
     for axis in (1, 2):
         positions = b.Unsqueeze(grid.positions(axis), [1])
         below = b.Floor(positions)
         entry = b.Round(b.Mul(b.Sub(positions, below), _CUBIC_TABLE_STEPS))
-        weights = keys_cubic(b, b.Abs(b.Sub(b.Div(entry, _CUBIC_TABLE_STEPS), neighbours)), a)
-        taps = b.Add(below, neighbours)
+        weights = keys_cubic(b, b.Abs(b.Sub(b.Div(entry, _CUBIC_TABLE_STEPS), neighbors)), a)
+        taps = b.Add(below, neighbors)
         if half_pixel_centers:
             weights = renormalized(b, weights, taps, last_pixel(b, x, axis))
         x = weighted_sum(b, x, axis, taps, weights)

@@ -161,7 +161,7 @@ def _eliminate(b: Builder, x: Value) -> list[Value]:
         x, _, best = _pivoted(b, x, row, k)
         factors = _column(b, x, k)
         pivot = _row(b, factors, k)
-        # With a zero pivot the determinant is 0, which a NaN must not hide.
+        # With a zero pivot the determinant is 0, so avoid dividing by it.
         scaled = b.Div(_row(b, x, k), b.Where(b.Equal(pivot, 0), 1, pivot))
         x = b.Where(b.Equal(row, k), scaled, b.Sub(x, b.Mul(factors, scaled)))
         signed = b.Squeeze(b.Where(b.Equal(best, k), pivot, b.Neg(pivot)), [-1])

@@ -8,7 +8,7 @@ from typing import Any
 from tfconv.handlers.common.positions import argsort, length
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.idioms import cast, dim, full, rank_of, reshape, vector
+from tfconv.ir.idioms import cast, dim, full, rank_of, require_ints, reshape, vector
 from tfconv.ir.rewrite import P, match
 
 _STEPS_BELOW_ONE = {DType.BFLOAT16: 2**7, DType.FLOAT16: 2**10}
@@ -49,7 +49,7 @@ class _Source:
         if shape.array is None:
             found = match(P.Shape("x", start=None, end=None), shape)
             return b.apply(f"{op}Like", found["x"] if found else full(b, shape, 0, dtype), **attrs)
-        sizes = shape.array.tolist()
+        sizes = require_ints(shape, "its shape")
         return reshape(b, b.apply(op, **{**attrs, "shape": sizes or [1]}), sizes)
 
 

@@ -33,7 +33,7 @@ def rfft(b: Builder, x: Value, lengths: Value, *, strategy: Dft) -> Complex:
 
 @handler("IRFFT", "IRFFT2D", "IRFFT3D", strategies=DFTS)
 def irfft(b: Builder, z: Complex, lengths: Value, *, strategy: Dft) -> Value:
-    """Each frequency but the first and the middle one stands for its mirror image too."""
+    """Each frequency but the first and the middle one counts twice, for its conjugate."""
     outer, points = _lengths(b, lengths)
     bins = b.Add(b.Div(points, 2), 1)
     z = _along_axes(b, strategy, _inverse, each_part(lambda part: _first(b, part, bins), z), outer)
@@ -44,7 +44,7 @@ def irfft(b: Builder, z: Complex, lengths: Value, *, strategy: Dft) -> Value:
 
 
 def _lengths(b: Builder, lengths: Value) -> tuple[dict[int, Value], Value]:
-    """Those of the outer axes, by axis, and that of the last."""
+    """The transform lengths of the outer axes, by axis, and that of the last axis."""
     *outer, points = sizes = elements(b, lengths, "fft_length")
     if any(size.is_constant and size.scalar < 1 for size in sizes):
         raise Unsupported("has an fft_length below 1")
