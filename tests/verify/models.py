@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 import tfconv
+from tfconv.ir import Value
 
 v1 = tf.compat.v1
 
@@ -62,7 +63,7 @@ def assert_blames(found, op, node=None):
     assert node in (None, found.divergence.node), found
 
 
-def sigmoid_for_tanh(b, x):
+def sigmoid_for_tanh(b, x: Value):
     return b.Sigmoid(x)
 
 

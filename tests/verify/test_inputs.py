@@ -76,9 +76,10 @@ def test_what_is_logged_is_positive(feeds):
     assert pooled(feeds).min() > 0
 
 
-def test_every_dynamic_dim_takes_two_sizes(feeds):
+def test_every_dynamic_dim_takes_two_sizes_and_then_one(feeds):
     assert_verified(outcome(tf.tanh, spec(None, None, None, 3)))
-    (first,), (second,) = feeds
+    (first,), (second,), *aimed = feeds
+    assert (1, 1, 1, 3) in [x.shape for (x,) in aimed]
     assert all(a != b for a, b in zip(first.shape[:3], second.shape[:3], strict=True))
 
 
@@ -172,4 +173,5 @@ def test_unfit_data_is_a_usage_error(data, complaint):
 def test_the_same_model_gets_the_same_samples(feeds):
     for _ in range(2):
         outcome(tf.tanh, spec(None, 3))
-    np.testing.assert_array_equal(pooled(feeds[:2]), pooled(feeds[2:]))
+    half = len(feeds) // 2
+    np.testing.assert_array_equal(pooled(feeds[:half]), pooled(feeds[half:]))

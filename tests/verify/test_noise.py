@@ -33,7 +33,7 @@ def from_pixels(image):
 
 
 def alone(tmp_path, body, *specs, **options):
-    """As `tfconv verify` judges it, with no way to look inside."""
+    """As `tfconv verify` judges it, which knows nothing of the handlers."""
     definition = frozen(body, *specs)
     tfconv.convert_graph(definition, verify=False, **options).save(tmp_path / "m.onnx")
     try:
@@ -56,8 +56,11 @@ def test_a_discontinuous_op_that_is_rarely_wrong_is_caught():
 
 
 def test_without_pieces_a_jump_is_judged_by_the_sources_own(tmp_path):
-    assert_verified(alone(tmp_path, buckets, spec(100, 40), handlers=NOISY_TANH), "jumps")
-    assert alone(tmp_path, buckets, spec(100, 40), handlers=WRONG_TANH).status == "mismatch"
+    def body(x):
+        return buckets(tf.sin(x))
+
+    assert_verified(alone(tmp_path, body, spec(100, 40), handlers=NOISY_TANH), "jumps")
+    assert alone(tmp_path, body, spec(100, 40), handlers=WRONG_TANH).status == "mismatch"
 
 
 def test_a_jump_that_nothing_explains_is_left_open(tmp_path):
@@ -84,7 +87,7 @@ def test_an_ill_conditioned_model_is_allowed_its_own_noise():
 
 def test_a_chaotic_model_is_not_verified():
     found = outcome(lambda x: tf.sin(tf.tanh(x) * 1e8), spec(50), handlers=NOISY_TANH)
-    assert_unverified(found, "(Sin) magnifies rounding errors")
+    assert_unverified(found, "a wrong model would pass")
 
 
 def test_ill_conditioning_that_no_input_can_show_is_no_mismatch_and_hides_none():
@@ -92,7 +95,7 @@ def test_ill_conditioning_that_no_input_can_show_is_no_mismatch_and_hides_none()
         return tf.exp(tf.sin(tf.tanh(tf.gather(weights(99), ids)) * 3000))
 
     ids = spec(50, dtype=tf.int32)
-    assert_unverified(outcome(body, ids, handlers=NOISY_TANH), "(Sin) magnifies")
+    assert_verified(outcome(body, ids, handlers=NOISY_TANH), "a right node magnifies")
     assert_blames(outcome(body, ids, handlers=NOISY_TANH | {"Exp": sigmoid_for_tanh}), "Exp")
 
 
@@ -138,7 +141,7 @@ def test_a_random_output_alone_is_not_verified(tmp_path):
         (lambda x: tf.sqrt(-1 - x * x), "NaN"),
         (lambda x: [x + 1, tf.sqrt(-1 - x * x)], "NaN"),
         (lambda x: tf.nn.relu(-x * x) + weights(3), "constant"),
-        (lambda x: tf.where(x > 1e9), "empty"),
+        (lambda x: tf.where(x * x < -1), "empty"),
     ],
 )
 def test_a_comparison_that_shows_nothing_is_not_verified(body, reason):
@@ -146,7 +149,7 @@ def test_a_comparison_that_shows_nothing_is_not_verified(body, reason):
 
 
 def test_a_constant_output_beside_a_telling_one_is_named():
-    assert_verified(outcome(lambda x: [x + 1, x > 1e9], spec(3)), "'y1:0' did not vary")
+    assert_verified(outcome(lambda x: [x + 1, x * x < -1], spec(3)), "'y1:0' did not vary")
 
 
 def test_an_output_that_the_inputs_values_do_not_reach_is_verified():

@@ -17,6 +17,7 @@ from tfconv.pipeline.opsets import build_or_advise, first_target
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.scratch import Scratch
+from tfconv.target import Target
 from tfconv.verify.outcome import Verification
 
 if TYPE_CHECKING:
@@ -67,8 +68,14 @@ def verify_file(options: Options, path: Path) -> Verification:
         options.progress("reading")
         job = plan_job(location, _read_with_state_of(location, options, len(declared)), options)
         remarks = foreign.fix_sizes(job.source, declared, job.boundary)
+
+        def rebuild(variant: SourceModel, path: Path) -> None:
+            any_opset = replace(options, opset="auto")
+            inner = replace(job, source=variant, boundary=Boundary(), options=any_opset)
+            writer.save(build_or_advise(inner, Target()).model, path)
+
         options.progress("verifying")
-        verification = verifier.check(job.source, path, job.boundary, None)
+        verification = verifier.check(job.source, path, job.boundary, rebuild, is_foreign=True)
     if verification.status == "mismatch":
         raise MismatchError(verification)
     return replace(verification, reason="; ".join(filter(None, [verification.reason, *remarks])))

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+_MOST_BRANCHES_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,28 @@ class Divergence:
         )
 
 
+class Reach(NamedTuple):
+    """How many branches the source's conditions have, and which of them no sample ran."""
+
+    branches: int
+    missed: tuple[str, ...]
+
+    def __str__(self) -> str:
+        ran = f"{self.branches - len(self.missed)} of {self.branches} branches ran"
+        named, more = self.missed[:_MOST_BRANCHES_NAMED], self.missed[_MOST_BRANCHES_NAMED:]
+        others = [*named, f"{len(more)} more"] if more else named
+        return f"{ran}, but not {', '.join(others)}" if others else ran
+
+
+class Counterexample(NamedTuple):
+    """A sample that shows a mismatch. The arrays have the source's names and layout."""
+
+    inputs: Mapping[str, Any]
+    expected: Mapping[str, Any]
+    actual: Mapping[str, Any]
+    """Empty if the ONNX model did not run."""
+
+
 @dataclass(frozen=True)
 class Verification:
     """Whether the ONNX model gives the source's results."""
@@ -35,17 +60,22 @@ class Verification:
     reason: str = ""
     """Why it is not verified, what differs, or how a verified model was judged."""
     max_error: float | None = None
-    """The largest absolute difference between elements that were compared."""
+    """The largest absolute difference between elements that were compared, aimed samples aside."""
     samples: int = 0
     runtime: str = "TensorFlow"
     divergence: Divergence | None = None
+    allowances: tuple[str, ...] = ()
+    """What a verified model was allowed beyond rounding."""
+    reach: Reach | None = None
+    """None for a model without branches."""
+    counterexample: Counterexample | None = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         if self.status == "verified":
             samples = f"{self.samples} sample{'s' * (self.samples != 1)}"
             error = "" if self.max_error is None else f", largest error {self.max_error:.2g}"
-            remark = f"; {self.reason}" if self.reason else ""
-            return f"verified against {self.runtime} on {samples}{error}{remark}"
+            remarks = "".join(f"; {remark}" for remark in (self.reach, self.reason) if remark)
+            return f"verified against {self.runtime} on {samples}{error}{remarks}"
         first = f"\nfirst to diverge: {self.divergence}" if self.divergence else ""
         return f"{self.status}: {self.reason}{first}"
 

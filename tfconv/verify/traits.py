@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Flag, auto
-from functools import cache, reduce
+from functools import reduce
 from operator import or_
 
 from tfconv.ir import DType, Graph, Node, Value
-from tfconv.ir.dialects import unqualified
+from tfconv.verify import source_ops
+from tfconv.verify.source_ops import family, is_draw, is_narrowing_cast, is_unordered
 
 
 class Trait(Flag):
@@ -21,12 +21,17 @@ class Trait(Flag):
     FLOAT32 = auto()
     FLOAT16 = auto()
     BFLOAT16 = auto()
+    STEPPED = auto()
+    """It follows a discontinuous op on exact values, where both runtimes must take one side."""
     JUMPY = auto()
     """It follows a discontinuous op on a noisy value, so a rounding error can change it grossly."""
+    AMBIGUOUS = auto()
+    """It follows an op with more than one right result, such as an unsorted TopK."""
     RANDOM = auto()
 
 
-FRAGILE = Trait.JUMPY | Trait.RANDOM
+UNSTABLE = Trait.JUMPY | Trait.AMBIGUOUS | Trait.RANDOM
+"""With any of these, two right runtimes can be far apart."""
 
 _ROUNDED_IN = {
     DType.FLOAT32: Trait.FLOAT32,
@@ -35,79 +40,90 @@ _ROUNDED_IN = {
     DType.BFLOAT16: Trait.BFLOAT16,
 }
 
-MOVES = frozenset(
-    """identity identityn stopgradient snapshot ensureshape reshape squeeze expanddims transpose
-    slice stridedslice split splitv unpack pack concat concatenation tile broadcastto pad reverse
-    tensorlistfromtensor tensorlistgetitem cast""".split()
-)
-"""Ops whose results are some of their operands' elements, in `canonical` spelling."""
-
-_EXACT = MOVES | set("abs neg relu max min maximum minimum gather gathernd select".split())
-_BLIND = frozenset("shape shapen size rank zeroslike oneslike".split())
-_STEPPED = re.compile(
-    r"(round|rint|floor|ceil|sign|(floor|truncate)(div|mod)|mod|atan2|angle|rgbtohsv|cropandresize"
-    r"|fakequant.*|quantizeanddequantize|.*nonmaxsuppression.*|.*detectionpostprocess)"
-)
-_DRAWS = re.compile(r"random(?!get)|truncatednormal|multinomial|shuffle|^stateful|^dropout")
-
-
-@cache
-def canonical(op: str) -> str:
-    """One spelling for an op's versions, and for its twin in TFLite."""
-    return re.sub(r"_|V\d+$", "", unqualified(op)).lower()
-
-
-def is_draw(node: Node) -> bool:
-    return bool(_DRAWS.search(canonical(node.op)))
-
 
 def is_discontinuous(node: Node) -> bool:
     """Whether the least change in a float operand can make its result jump."""
-    op = canonical(node.op)
-    if op in _BLIND or op == "quantize" or node.subgraphs():
+    op = family(node)
+    if op in source_ops.SHAPE_QUERIES or op == "Quantize" or node.subgraphs():
         return False
     decides = any(y.users and not y.dtype.is_handle and not _is_inexact(y) for y in node.outputs)
-    return (decides or bool(_STEPPED.fullmatch(op))) and any(map(_is_inexact, node.inputs))
+    return (decides or op in source_ops.STEPPED) and any(map(_is_inexact, node.inputs))
 
 
 def find_traits(graph: Graph) -> dict[Value, Trait]:
     """The traits of the graph's own values, constant outputs included."""
-    traits = dict.fromkeys(graph.outputs, Trait.NONE) | dict.fromkeys(graph.inputs, Trait.VARIES)
-    for node in graph.nodes():
-        inherited = reduce(or_, (traits.get(x, Trait.NONE) for x in node.inputs), Trait.NONE)
-        if canonical(node.op) in _BLIND:
-            inherited &= FRAGILE
-        found = inherited | _own_traits(node, inherited)
-        for inner in node.inner_nodes():
-            found |= _own_traits(inner, Trait.VARIES | Trait.NOISY)
-        traits.update(dict.fromkeys(node.outputs, found))
-    return traits
+    return _Analysis().run(graph, [Trait.VARIES] * len(graph.inputs))
 
 
 def cut_points(graph: Graph, traits: Mapping[Value, Trait]) -> list[Value]:
-    """Where two right runtimes can part ways: draws, and noisy operands of discontinuous ops."""
+    """Where two right runtimes can part ways: round draws and ambiguous or discontinuous ops."""
     points = []
     for node in graph.nodes():
         operands = [x for x in node.inputs if x in traits]
-        if is_draw(node):
-            # The operands too, or they would be compared only through a distribution.
-            points += [x for x in operands if Trait.VARIES in traits[x]] + node.outputs
+        if is_draw(node) or is_unordered(node) or is_narrowing_cast(node):
+            points += [x for x in operands if Trait.VARIES in traits[x]]
+            points += [y for y in node.outputs if y.users]
         elif is_discontinuous(node):
             points += [x for x in operands if _is_inexact(x) and Trait.NOISY in traits[x]]
     return list(dict.fromkeys(points))
 
 
-def _own_traits(node: Node, operands: Trait) -> Trait:
+def union(traits: Iterable[Trait]) -> Trait:
+    return reduce(or_, traits, Trait.NONE)
+
+
+class _Analysis:
+    def __init__(self) -> None:
+        # Without it, the work would double with each level of nested loops.
+        self._known: dict[tuple[Graph, tuple[Trait, ...]], list[Trait]] = {}
+
+    def run(self, graph: Graph, arguments: Sequence[Trait]) -> dict[Value, Trait]:
+        traits = dict.fromkeys(graph.outputs, Trait.NONE)
+        traits.update(zip(graph.inputs, arguments, strict=False))
+        for node in graph.nodes():
+            operands = [traits.get(x, Trait.NONE) for x in node.inputs]
+            if family(node) == "While":
+                found = self._of_loop(node, operands)
+            elif family(node) in ("If", "Case"):
+                sides = [self._results(branch, operands[1:]) for branch in node.subgraphs()]
+                found = [operands[0] | union(each) for each in zip(*sides, strict=False)]
+            else:
+                found = [_of_results(node, union(operands))] * len(node.outputs)
+            traits.update(dict.fromkeys(node.outputs, Trait.NONE))
+            traits.update(zip(node.outputs, found, strict=False))
+        return traits
+
+    def _results(self, graph: Graph, arguments: Sequence[Trait]) -> list[Trait]:
+        key = graph, tuple(arguments)
+        if key not in self._known:
+            traits = self.run(graph, arguments)
+            self._known[key] = [traits[value] for value in graph.outputs]
+        return self._known[key]
+
+    def _of_loop(self, loop: Node, variables: list[Trait]) -> list[Trait]:
+        while True:
+            results = self._results(loop.attrs["body"], variables)
+            merged = [old | new for old, new in zip(variables, results, strict=False)]
+            if merged == variables:
+                trips = union(self._results(loop.attrs["cond"], variables))
+                return [trait | trips for trait in variables]
+            variables = merged
+
+
+def _of_results(node: Node, operands: Trait) -> Trait:
+    if family(node) in source_ops.SHAPE_QUERIES:
+        return operands & UNSTABLE
     if is_draw(node):
-        return Trait.RANDOM | Trait.VARIES
+        return operands | Trait.RANDOM | Trait.VARIES
     kinds = [_ROUNDED_IN.get(y.dtype, Trait.NONE) for y in node.outputs if _is_inexact(y)]
-    rounded = reduce(or_, kinds, Trait.NONE)
+    if is_unordered(node) or is_narrowing_cast(node):
+        operands |= Trait.AMBIGUOUS
     if is_discontinuous(node):
-        return rounded | (Trait.JUMPY if Trait.NOISY in operands else Trait.NONE)
-    if not kinds or (canonical(node.op) in _EXACT and Trait.NOISY not in operands):
-        return Trait.NONE
+        return operands | union(kinds) | (Trait.JUMPY if Trait.NOISY in operands else Trait.STEPPED)
+    if not kinds or (family(node) in source_ops.EXACT and Trait.NOISY not in operands):
+        return operands
     # What is computed from constants and sizes is the same on every call, so it must be right.
-    return rounded | (Trait.NOISY if Trait.VARIES in operands else Trait.NONE)
+    return operands | union(kinds) | (Trait.NOISY if Trait.VARIES in operands else Trait.NONE)
 
 
 def _is_inexact(value: Value | None) -> bool:

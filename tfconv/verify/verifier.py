@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +12,14 @@ import numpy as np
 from tfconv.config import Boundary, Options
 from tfconv.ir import DType
 from tfconv.readers.model import Location, Runner, SourceModel
-from tfconv.verify.compare.distance import Tolerance
-from tfconv.verify.evidence import Evidence
+from tfconv.readers.scratch import Scratch
+from tfconv.verify.compare.tolerance import Tolerance
 from tfconv.verify.inputs.samples import GIVE_DATA, Sample, Sampler, fed_inputs
 from tfconv.verify.inputs.user_data import load_arrays, user_feed
-from tfconv.verify.judging import Finding, Grade, Judge
-from tfconv.verify.localize.divergence import IllConditioned, first_divergence
-from tfconv.verify.localize.variants import Laboratory, Opaque, Rebuild
-from tfconv.verify.outcome import CannotVerify, Divergence, Verification
+from tfconv.verify.localize.layers import Layers
+from tfconv.verify.localize.variants import Rebuild, Variants
+from tfconv.verify.measure import Measurer
+from tfconv.verify.outcome import CannotVerify, Verification
 from tfconv.verify.runtimes import lite_model, onnx_model, tensorflow_model
 from tfconv.verify.runtimes.candidate import Candidate, Fault
 from tfconv.verify.runtimes.host import Rejection
@@ -29,12 +27,7 @@ from tfconv.verify.runtimes.lite_source import LiteSource
 from tfconv.verify.runtimes.source import Source
 from tfconv.verify.runtimes.tensorflow_source import TensorFlowSource
 from tfconv.verify.runtimes.worker import Worker, uninterrupted
-
-_FEWEST_SAMPLES = 2
-_MOST_SAMPLES = 8
-_SAMPLES_FOR_A_DULL_OUTPUT = 4
-_PATIENCE_S = 60
-"""After this long, the samples so far must do."""
+from tfconv.verify.survey import Survey
 
 
 class Verifier:
@@ -53,6 +46,7 @@ class Verifier:
         path = self._location.path
         folder = path.parent if path and path.is_file() else None
         with ExitStack() as stack:
+            self._scratch = stack.enter_context(Scratch())
             with uninterrupted():
                 self._source_worker = Worker("LiteRT" if self._is_lite else "TensorFlow", folder)
                 stack.callback(self._source_worker.close)
@@ -68,14 +62,23 @@ class Verifier:
         self._stack.close()
 
     def check(
-        self, model: SourceModel, path: Path, boundary: Boundary, rebuild: Rebuild | None = None
+        self,
+        model: SourceModel,
+        path: Path,
+        boundary: Boundary,
+        rebuild: Rebuild,
+        *,
+        is_foreign: bool = False,
     ) -> Verification:
-        """Compare the ONNX file with the source. `rebuild` lets us look inside the conversion."""
+        """Compare the ONNX file with the source.
+
+        `rebuild` converts a variant of the source. A foreign file is one that it did not make.
+        """
         for worker in (self._source_worker, self._onnx_worker):
             worker.restart_clock()
         try:
             with np.errstate(all="ignore"):
-                outcome = self._check(model, Path(path), boundary, rebuild)
+                outcome = self._check(model, Path(path), boundary, rebuild, is_foreign)
         except CannotVerify as obstacle:
             outcome = Verification("not verified", str(obstacle))
         except Fault as fault:
@@ -83,29 +86,28 @@ class Verifier:
         return replace(outcome, runtime=self._source_worker.runtime)
 
     def _check(
-        self, model: SourceModel, path: Path, boundary: Boundary, rebuild: Rebuild | None
+        self, model: SourceModel, path: Path, boundary: Boundary, rebuild: Rebuild, is_foreign: bool
     ) -> Verification:
         _require_runnable(model)
         candidate = Candidate(self._onnx_worker, "model", path, model, boundary)
         try:
             source = self._open_source(model)
-            sampler = Sampler(model, source)
-            is_generated = self._arrays is None
-            samples = iter(sampler) if is_generated else self._given(model, source, boundary)
-            lab = rebuild and Laboratory(model, source, self._onnx_worker, rebuild)
-            evidence = _gather(samples, candidate, Judge(model, source, self._tolerance, lab))
+            sampler, layers = Sampler(model, source), None
+            if isinstance(source, LiteSource) and source.layers:
+                layers = Layers(source, candidate, self._scratch)
+            variants = Variants(model, source, self._onnx_worker, rebuild)
+            thresholds = sampler.aims.thresholds
+            survey = Survey(
+                candidate, Measurer(variants, self._tolerance, thresholds, layers, is_foreign)
+            )
+            if self._arrays is not None:
+                return survey.of_given(self._given(model, source, boundary))
+            found = survey.of_generated(sampler)
         except CannotVerify:
             candidate.load()  # A model that does not load is wrong, whatever the source does.
             raise
-        if finding := evidence.conviction():
-            return self._mismatch(finding, source, lab)
-        if gap := evidence.gap():
-            raise CannotVerify(f"{gap}; {GIVE_DATA}" if is_generated else gap)
-        remarks = evidence.remarks()
-        remarks += ["the source took only one size"] * sampler.has_one_size
-        remarks += ["the state for the next call was not compared"] * bool(model.state)
-        error = max(finding.error for finding in evidence.graded(Grade.RIGHT))
-        return Verification("verified", "; ".join(remarks), error, evidence.samples)
+        is_unsure = found.status == "not verified"
+        return replace(found, reason=f"{found.reason}; {GIVE_DATA}") if is_unsure else found
 
     def _open_source(self, model: SourceModel) -> Source:
         if self._is_lite:
@@ -121,24 +123,6 @@ class Verifier:
                 f"{source.runtime} rejects the data: {rejection.summary}"
             ) from rejection
 
-    def _mismatch(self, finding: Finding, source: Source, lab: Laboratory | None) -> Verification:
-        feed = finding.sample.feed
-        shapes = ", ".join(f"{name!r} {list(x.shape)}" for name, x in islice(feed.items(), 4))
-        reason = f"output {finding.name!r} {finding.difference}{f', given {shapes}' * bool(feed)}"
-        found = Verification("mismatch", reason, finding.largest_gap)
-        if lab is None:
-            return found
-        value, fault = finding.culprit or (source.output_values[finding.name], "")
-        try:
-            return replace(found, divergence=first_divergence(lab, feed, value, self._tolerance))
-        except IllConditioned as excuse:
-            raise CannotVerify(f"{excuse}, so {reason}") from excuse
-        except (Opaque, CannotVerify) as obstacle:
-            if fault and value.producer:
-                op, name = value.producer.origin
-                return replace(found, divergence=Divergence(name, op, (), fault))
-            return replace(found, reason=f"{reason}; the cause was not traced: {obstacle}")
-
 
 def _require_runnable(model: SourceModel) -> None:
     if model.original.hazard:
@@ -147,24 +131,3 @@ def _require_runnable(model: SourceModel) -> None:
     for name, value in zip(names, [*model.graph.inputs, *model.graph.outputs], strict=True):
         if value.dtype is DType.BFLOAT16 or value.dtype.is_complex:
             raise CannotVerify(f"{name!r} is {value.dtype}, which onnxruntime cannot pass to numpy")
-
-
-def _gather(samples: Iterator[Sample], candidate: Candidate, judge: Judge) -> Evidence:
-    """Take samples until they settle the matter."""
-    evidence, deadline = Evidence(judge.traits), time.monotonic() + _PATIENCE_S
-    runs = ((sample, candidate.start(sample.feed)) for sample in islice(samples, _MOST_SAMPLES))
-    # The source works on its second sample while onnxruntime works on the first.
-    for sample, run in chain(list(islice(runs, _FEWEST_SAMPLES)), runs):
-        try:
-            evidence.add(judge.assess(sample, candidate.finish(run)))
-        except Fault as fault:
-            if not sample.is_void:
-                raise
-            doubt = "the source's outputs are empty or NaN there, so the input may be too small"
-            raise CannotVerify(f"{fault}; {doubt}; {GIVE_DATA}") from fault
-        wanted = _SAMPLES_FOR_A_DULL_OUTPUT if evidence.dull_outputs() else _FEWEST_SAMPLES
-        is_enough = evidence.samples >= wanted and not evidence.gap()
-        is_late = evidence.samples >= _FEWEST_SAMPLES and time.monotonic() > deadline
-        if is_enough or is_late or evidence.graded(Grade.WRONG):
-            break
-    return evidence

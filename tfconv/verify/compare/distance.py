@@ -1,61 +1,26 @@
-"""How far apart two tensors are, and how far they may be."""
+"""How far apart two tensors are."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from tfconv.ir import Array, DType
-from tfconv.verify.traits import Trait
 
-# By the narrowest type on the way to a value. onnxruntime does some float64 ops in float32.
-_PRECISIONS = {Trait.BFLOAT16: 5e-2, Trait.FLOAT16: 1e-2, Trait.FLOAT32: 1e-4}
-_FINEST_PRECISION = 1e-5
 _SENTINEL = 1e30  # A marker such as "the lowest float" says nothing of its neighbours' scale.
-_DENORMAL = 1e-30  # TensorFlow flushes tiny numbers to zero.
-_SCALE_OF_ZEROS = 1e-2
 _FALSE_ALARM_RATE = 1e-9
 _BLUR = 1e-3  # Draws that differ by rounding alone count as ties.
 
 
-def precision(trait: Trait) -> float:
-    return next((size for kind, size in _PRECISIONS.items() if kind in trait), _FINEST_PRECISION)
-
-
-@dataclass(frozen=True)
-class Tolerance:
-    """None leaves a term to the value's precision."""
-
-    rtol: float | None = None
-    atol: float | None = None
-    skips_nan: bool = False
-    """Whether a NaN from the source only shows that an input was outside the model's domain."""
-
-    @property
-    def is_default(self) -> bool:
-        return self.rtol is None and self.atol is None
-
-    def allowed(self, expected: Array, trait: Trait) -> Array:
-        """How far each element may be off."""
-        if expected.dtype.kind not in "fiu":
-            return np.zeros(expected.shape)
-        unit = precision(trait) if expected.dtype.kind == "f" else 0
-        is_exact = trait & (Trait.VARIES | Trait.NOISY) is Trait.VARIES
-        if unit and is_exact and (expected == np.rint(expected)).all():
-            unit = 0  # A Floor that is off by one is wrong, however large the numbers.
-        rtol = unit if self.rtol is None else self.rtol
-        atol = self.atol
-        if atol is None:
-            atol = unit * (magnitude(expected) or _SCALE_OF_ZEROS) + _DENORMAL
-        allowed = atol + rtol * np.nan_to_num(np.abs(expected, dtype=float), posinf=0)
-        return np.where(np.isnan(expected) & self.skips_nan, np.inf, allowed)
+def magnitudes(array: Array) -> Array:
+    """Absolute values as floats, with 0 for NaN, infinity and markers."""
+    sizes = np.abs(array, dtype=np.result_type(array.dtype, np.float32))
+    return np.where(sizes < _SENTINEL, sizes, 0)
 
 
 def magnitude(array: Array) -> float:
-    sizes = np.abs(array, dtype=float)
-    return float(np.max(sizes, initial=0, where=sizes < _SENTINEL))
+    return float(magnitudes(array).max(initial=0))
 
 
 def is_blank(array: Array) -> Array:
@@ -74,6 +39,16 @@ def distance(actual: Array, expected: Array) -> Array:
         return np.maximum(gaps, differs)  # Neighbours among large integers are one float.
     differs = differs & ~(np.isnan(actual) & np.isnan(expected))
     return np.where(differs, np.where(np.isnan(gaps), np.inf, gaps), 0)
+
+
+def is_alike(actual: Array, expected: Array) -> bool:
+    return (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+
+
+def largest_gap(actual: Array, expected: Array) -> float:
+    """The largest finite distance; 0 if the shapes differ."""
+    gaps = distance(actual, expected) if actual.shape == expected.shape else np.zeros(0)
+    return float(gaps.max(initial=0, where=np.isfinite(gaps)))
 
 
 def difference(actual: Array, expected: Array, allowed: Array) -> str:

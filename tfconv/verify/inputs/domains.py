@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfconv.ir import DType, Node, Value
-from tfconv.verify.traits import MOVES, canonical
+from tfconv.verify.source_ops import MOVING, family
 
 _MOST_USES = 2000
 _MASK_PENALTY = 1e3
 _SAMPLE_RATE = 16000
-_SHIFTS = ("realdiv", "div", "sub")
+_UNSORTED_SEGMENTS = [f"UnsortedSegment{kind}" for kind in ("Sum", "Max", "Min", "Prod")]
+_SHIFTS = ("Div", "Sub")
 
 
 def _uses(text: str) -> frozenset[tuple[str, int]]:
@@ -22,39 +23,39 @@ def _uses(text: str) -> frozenset[tuple[str, int]]:
 
 
 _ROLES = {
-    "positive": _uses("log log1p sqrt rsqrt lgamma pow xlogy:1 xlog1py:1"),
-    "unit": _uses("acos asin atanh adjusthue adjustsaturation hsvtorgb rgbtohsv cropandresize:1"),
-    "above one": _uses("acosh"),
-    "signed": _uses("abs neg sign relu floordiv floormod div mod truncatediv truncatemod"),
-    "divisor": _uses("floordiv:1 floormod:1 div:1 mod:1 truncatediv:1 truncatemod:1"),
+    "positive": _uses("Log Log1p Sqrt Rsqrt Lgamma Pow Xlogy:1 Xlog1py:1"),
+    "unit": _uses("Acos Asin Atanh AdjustHue AdjustSaturation HSVToRGB RGBToHSV CropAndResize:1"),
+    "above one": _uses("Acosh"),
+    "signed": _uses("Abs Neg Sign Relu FloorDiv FloorMod Div Mod TruncateDiv"),
+    "divisor": _uses("FloorDiv:1 FloorMod:1 Div:1 Mod:1 TruncateDiv:1"),
     "index": _uses(
-        """gather:1 gathernd:1 embeddinglookup onehot scatternd intopk:1
-        tensorscatterupdate:1 tensorscatteradd:1 tensorscattersub:1 tensorscattermax:1
-        tensorscattermin:1 unsortedsegmentsum:1 unsortedsegmentmax:1 unsortedsegmentmin:1
-        unsortedsegmentprod:1 cropandresize:2 dynamicpartition:1 sparsesegmentsum:1
-        sparsesegmentmean:1 sparsesegmentsqrtn:1 sparsesoftmaxcrossentropywithlogits:1"""
+        """Gather:1 GatherNd:1 EmbeddingLookup OneHot ScatterNd InTopK:1
+        TensorScatterUpdate:1 TensorScatterAdd:1 TensorScatterSub:1 TensorScatterMax:1
+        TensorScatterMin:1 UnsortedSegmentSum:1 UnsortedSegmentMax:1 UnsortedSegmentMin:1
+        UnsortedSegmentProd:1 CropAndResize:2 DynamicPartition:1 SparseSegmentSum:1
+        SparseSegmentMean:1 SparseSegmentSqrtN:1 SparseSoftmaxCrossEntropyWithLogits:1"""
     ),
     "sorted": _uses(
-        """segmentsum:1 segmentmean:1 segmentmax:1 segmentmin:1 segmentprod:1 sparsesegmentsum:2
-        sparsesegmentmean:2 sparsesegmentsqrtn:2 lowerbound upperbound"""
+        """SegmentSum:1 SegmentMean:1 SegmentMax:1 SegmentMin:1 SegmentProd:1 SparseSegmentSum:2
+        SparseSegmentMean:2 SparseSegmentSqrtN:2 LowerBound UpperBound"""
     ),
     "size": _uses(
-        "resizebilinear:1 resizenearestneighbor:1 resizebicubic:1 resizearea:1 scaleandtranslate:1"
+        "ResizeBilinear:1 ResizeNearestNeighbor:1 ResizeBicubic:1 ResizeArea:1 ScaleAndTranslate:1"
     ),
-    "coordinates": _uses("sparsetodense sparsereshape sparsefillemptyrows sparsetensordensematmul"),
+    "coordinates": _uses("SparseToDense SparseReshape SparseFillEmptyRows SparseTensorDenseMatMul"),
     "dense shape": _uses(
-        "sparsetodense:1 sparsereshape:1 sparsefillemptyrows:2 sparsetensordensematmul:2"
+        "SparseToDense:1 SparseReshape:1 SparseFillEmptyRows:2 SparseTensorDenseMatMul:2"
     ),
-    "nan": _uses("isnan isfinite"),
-    "infinity": _uses("isinf isfinite"),
-    "permutation": _uses("invertpermutation"),
-    "positive definite": _uses("cholesky matrixinverse matrixsolve matrixtriangularsolve"),
-    "numeral": _uses("stringtonumber"),
+    "nan": _uses("IsNan IsFinite"),
+    "infinity": _uses("IsInf IsFinite"),
+    "permutation": _uses("InvertPermutation"),
+    "positive definite": _uses("Cholesky MatrixInverse MatrixSolve MatrixTriangularSolve"),
+    "numeral": _uses("StringToNumber"),
 }
 
 _FOLLOWED = _uses(
-    """gather gathernd select:1 select:2 unique maximum minimum clipbyvalue stringlower stringsplit
-    staticregexreplace sparsefillemptyrows:1 quantize dequantize"""
+    """Gather GatherNd Select:1 Select:2 Unique Maximum Minimum ClipByValue StringLower StringSplit
+    StaticRegexReplace SparseFillEmptyRows:1 Quantize Dequantize"""
 )
 
 
@@ -76,15 +77,15 @@ class Domain:
 def find_domain(value: Value) -> Domain:
     domain = Domain()
     for node, index in _transitive_uses(value):
-        use = canonical(node.op), index
+        use = family(node), index
         domain.roles.update(role for role, uses in _ROLES.items() if use in uses)
         if use in _ROLES["index"] and (count := _index_count(node)):
             domain.count = min(count, domain.count or count)
         _note_constants(domain, node, *use)
         domain.divides = domain.divides or _divided_values(node, *use)
-        if canonical(node.op) == "cast" and node.output.dtype is DType.BOOL:
+        if family(node) == "Cast" and node.output.dtype is DType.BOOL:
             domain.roles.add("mask")
-        elif canonical(node.op) == "cast" and node.output.dtype.is_float:
+        elif family(node) == "Cast" and node.output.dtype.is_float:
             domain.roles.add("real")
     return domain
 
@@ -96,40 +97,41 @@ def _transitive_uses(start: Value) -> Iterator[tuple[Node, int]]:
         for node in value.users:
             for index in [i for i, operand in enumerate(node.inputs) if operand is value]:
                 yield node, index
-                fresh = [y for y in _carriers(node, index) if y not in seen]
+                fresh = [y for y in carriers(node, index) if y not in seen]
                 seen.update(fresh)
                 reached += fresh[: _MOST_USES - len(reached)]
 
 
-def _carriers(node: Node, index: int) -> list[Value]:
-    op = canonical(node.op)
+def carriers(node: Node, index: int) -> list[Value]:
+    """The values that hold elements of the node's operand `index`."""
+    op = family(node)
     if bodies := node.subgraphs():
         skipped = len(node.inputs) - len(bodies[0].inputs)  # A branch does not get the condition.
         return [body.inputs[index - skipped] for body in bodies if index >= skipped >= 0]
-    is_masking = op == "mul" and any(_is_all_ones(x) for x in node.inputs)
-    is_data = index == 0 or op.startswith(("concat", "pack")) or (op, index) == ("split", 1)
+    is_masking = op == "Mul" and any(_is_all_ones(x) for x in node.inputs)
+    is_data = index == 0 or op in ("Concat", "Pack") or (op, index) == ("Split", 1)
     return (
-        node.outputs if (op in MOVES and is_data) or is_masking or (op, index) in _FOLLOWED else []
+        node.outputs if (op in MOVING and is_data) or is_masking or (op, index) in _FOLLOWED else []
     )
 
 
 def _is_all_ones(value: Value) -> bool:
-    if value.producer and canonical(value.producer.op) == "fill":
+    if value.producer and family(value.producer) == "Fill":
         value = value.producer.inputs[1]
     tensor = value.tensor
     return tensor is not None and not tensor.is_large and bool((tensor.load() == 1).all())
 
 
 def _index_count(node: Node) -> int | None:
-    op, inputs = canonical(node.op), node.inputs
-    if op == "onehot":
+    op, inputs = family(node), node.inputs
+    if op == "OneHot":
         return inputs[1].scalar
-    if op.startswith("unsorted"):
+    if op in _UNSORTED_SEGMENTS:
         return inputs[2].scalar
-    if op not in ("gather", "embeddinglookup"):
+    if op not in ("Gather", "EmbeddingLookup"):
         return node.attrs.get("num_partitions")
-    table = inputs[op == "embeddinglookup"]
-    while table.shape is None and canonical(table.op or "") in ("dequantize", "cast", "identity"):
+    table = inputs[op == "EmbeddingLookup"]
+    while table.shape is None and family(table.producer) in ("Dequantize", "Cast", "Identity"):
         table = table.producer.inputs[0]
     axis = (inputs[2].scalar if len(inputs) > 2 else node.attrs.get("axis")) or 0
     size = table.shape[axis] if table.shape and -len(table.shape) <= axis < len(table.shape) else 0
@@ -137,9 +139,9 @@ def _index_count(node: Node) -> int | None:
 
 
 def _divided_values(node: Node, op: str, index: int) -> Value | None:
-    if op in ("raggedtensortosparse", "raggedgather") and index == 0:
+    if op in ("RaggedTensorToSparse", "RaggedGather") and index == 0:
         values = node.inputs[1]
-    elif op == "raggedtensortotensor" and node.attrs["row_partition_types"] == ["ROW_SPLITS"]:
+    elif op == "RaggedTensorToTensor" and node.attrs["row_partition_types"] == ["ROW_SPLITS"]:
         values = node.inputs[1] if index == 3 else None
     else:
         return None
@@ -153,22 +155,22 @@ def _note_constants(domain: Domain, node: Node, op: str, index: int) -> None:
     other = node.inputs[1 - index] if index < 2 <= len(node.inputs) else None
     number = other and other.scalar
     size = abs(number) if isinstance(number, int | float) else math.nan
-    if (op, index) == ("mfcc", 1):
+    if (op, index) == ("Mfcc", 1):
         domain.only = _SAMPLE_RATE
-    elif (op, index) == ("lookuptablefind", 1) and other and other.producer:
+    elif (op, index) == ("LookupTableFind", 1) and other and other.producer:
         keys = other.producer.attrs.get("keys")
         domain.keys += keys.load().ravel().tolist() if keys else []
-    elif (op, index) == ("hashtablelookup", 0) and other and other.array is not None:
+    elif (op, index) == ("HashtableLookup", 0) and other and other.array is not None:
         domain.keys += other.array.ravel().tolist()
-    elif op in ("equal", "notequal") and number is not None:
+    elif op in ("Equal", "NotEqual") and number is not None:
         domain.landmarks.append(number)
-    elif (op, index, number) == ("sub", 1, 1) and _scales_by_much(node.output):
+    elif (op, index, number) == ("Sub", 1, 1) and _scales_by_much(node.output):
         domain.roles.add("mask")
-    elif (op == "mul" and 1 / 300 < size < 1 / 100) or (op in _SHIFTS and 100 < size < 300):
+    elif (op == "Mul" and 1 / 300 < size < 1 / 100) or (op in _SHIFTS and 100 < size < 300):
         domain.roles.add("pixels")
 
 
 def _scales_by_much(value: Value) -> bool:
     """Attention is masked by adding `(1 - mask) * -10000` or the like."""
-    products = [node for node, _ in _transitive_uses(value) if canonical(node.op) == "mul"]
+    products = [node for node, _ in _transitive_uses(value) if family(node) == "Mul"]
     return any(abs(x.scalar or 0) >= _MASK_PENALTY for node in products for x in node.inputs)

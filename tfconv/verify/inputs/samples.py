@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple, NoReturn
 
@@ -12,8 +12,9 @@ import numpy as np
 from tfconv.ir import Array, Graph, Value
 from tfconv.readers.model import SourceModel
 from tfconv.verify.compare.distance import is_blank
+from tfconv.verify.inputs.aims import Aim, Aims, Edit
 from tfconv.verify.inputs.domains import find_domain
-from tfconv.verify.inputs.sizes import Plan, Planner
+from tfconv.verify.inputs.sizes import Plan, Planner, Shapes
 from tfconv.verify.inputs.values import MOST_CAUTION, Style, draw
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes.host import Rejection
@@ -31,6 +32,8 @@ _MOST_VOID_ELEMENTS = 2**19
 class Sample(NamedTuple):
     feed: Feed
     expected: dict[str, Array]
+    aim: str = ""
+    """What it is meant to try. Empty for an ordinary sample, and for the user's."""
 
     @property
     def is_void(self) -> bool:
@@ -68,22 +71,48 @@ class Sampler:
         has_integers = any(value.dtype.is_integer for value in self._inputs)
         self._cautions = range(MOST_CAUTION + 1 if has_integers else 1)
         self._complaint = ""
+        own = zip(self._inputs, self._domains, strict=True)
+        plain = {value: domain for value, domain in own if not source.is_quantized(value)}
+        self.aims = Aims(model.graph, plain, self._planner)
+        self._plan: Plan = {}  # The smallest that has given results.
+        self._caution = 0
         self.has_one_size = False
         """Whether the inputs have dynamic dims for which the source took no second size."""
 
     def __iter__(self) -> Iterator[Sample]:
         """Samples of two sizes in turn, for as long as the source accepts them."""
         plan, first = self._best(self._planner.first_plans(), 0) or self._give_up()
+        self._plan, plans = plan, [plan]
         yield first
-        plans = [plan]
         second = self._best(self._planner.plans_unlike(plan), 1)
         if second and (first.is_void or not second[1].is_void):
             plans.append(second[0])
+            self._plan = second[0] if first.is_void else min(plans, key=self._planner.elements)
             yield second[1]
         self.has_one_size = bool(plan) and len(plans) == 1
         for number in range(len(plans), _MOST_DRAWS):
             if sample := self._attempt(plans[number % len(plans)], number):
                 yield sample
+
+    def direct_aims(self) -> Iterator[Aim]:
+        return self.aims.direct(self._plan)
+
+    def exploring_aims(self) -> Iterator[Aim]:
+        return self.aims.exploring(self._plan)
+
+    def feed_for(self, aim: Aim) -> Feed:
+        return self._feed(aim.shapes, Style(0, caution=self._caution, is_aimed=True), aim.edits)
+
+    def aimed(self, aim: Aim, feed: Feed) -> Sample | None:
+        """None if the source rejects the input, or has nothing to give for it."""
+        try:
+            sample = Sample(feed, self._source.run(feed, self._source.outputs), aim.purpose)
+            if aim.also_accepted:
+                other = self.feed_for(aim._replace(shapes=aim.also_accepted))
+                self._source.run(other, self._source.outputs)
+        except Rejection:
+            return None
+        return None if sample.is_void else sample
 
     def _best(self, plans: Iterable[Plan], number: int) -> tuple[Plan, Sample] | None:
         """The first that gives results. TensorFlow also takes an image or a signal that is too
@@ -103,7 +132,7 @@ class Sampler:
 
     def _attempt(self, plan: Plan, number: int) -> Sample | None:
         for caution in self._cautions:
-            feed = self._feed(plan, number, caution)
+            feed = self._feed(self._planner.shapes(plan), Style(number, caution=caution), {})
             try:
                 self._require_ungrouped(feed)
                 sample = Sample(feed, self._source.run(feed, self._source.outputs))
@@ -111,6 +140,7 @@ class Sampler:
                 self._complaint = self._complaint or rejection.summary
                 self._planner.learn(rejection.summary)
             else:
+                self._caution = caution
                 return sample
         return None
 
@@ -129,17 +159,24 @@ class Sampler:
             f"{GIVE_DATA}"
         )
 
-    def _feed(self, plan: Plan, number: int, caution: int) -> Feed:
-        shapes = self._planner.shapes(plan)
-        if sum(map(math.prod, shapes)) > LARGEST_INPUT:
+    def _feed(self, shapes: Shapes, style: Style, edits: Mapping[str, Edit]) -> Feed:
+        if sum(map(math.prod, shapes.values())) > LARGEST_INPUT:
             raise CannotVerify(
                 f"the inputs pass the limit of {LARGEST_INPUT} elements; {GIVE_DATA}"
             )
-        smallest = min((size for shape in shapes for size in shape[1:] if size > 1), default=4)
-        lengths = {x: shape[0] for x, shape in zip(self._inputs, shapes, strict=True) if shape}
+        lengths = [
+            size
+            for value in self._inputs
+            for size, dim in zip(shapes[value.name][1:], (value.shape or ())[1:], strict=True)
+            if size > 1 or not isinstance(dim, int)
+        ]
+        style = style._replace(smallest_size=min(*lengths or [4], 16))
         feed = {}
-        for value, shape, domain in zip(self._inputs, shapes, self._domains, strict=True):
-            divided = lengths.get(domain.divides, 0) if domain.divides else 0
-            style = Style(number, min(smallest, 16), caution, divided)
-            feed[value.name] = draw(self._rng, self._source.own_dtype(value), shape, domain, style)
+        for value, domain in zip(self._inputs, self._domains, strict=True):
+            divided = shapes.get(domain.divides.name, ()) if domain.divides else ()
+            style = style._replace(divided_length=divided[0] if divided else 0)
+            dtype = self._source.own_dtype(value)
+            array = draw(self._rng, dtype, shapes[value.name], domain, style)
+            edited = edits[value.name](array) if value.name in edits else array
+            feed[value.name] = np.asarray(edited, array.dtype)
         return self._source.as_declared(feed)

@@ -14,6 +14,9 @@ from tfconv.ir import Value
 Plan = dict[int, int]
 """A size for each axis that is dynamic in some input."""
 
+Shapes = dict[str, tuple[int, ...]]
+"""By the input's name."""
+
 _MOST_ELEMENTS = 2**22
 _COSTLY_ELEMENTS = 2000
 
@@ -26,9 +29,10 @@ _SIGNALS = (1024, 16000, 24000, 48000)
 
 class Planner:
     def __init__(self, inputs: Sequence[Value]) -> None:
+        self._names = [value.name for value in inputs]
         self._shapes = [value.shape or () for value in inputs]
         dims = [(axis, dim) for shape in self._shapes for axis, dim in enumerate(shape)]
-        self._axes = sorted({axis for axis, dim in dims if not isinstance(dim, int)})
+        self.axes = sorted({axis for axis, dim in dims if not isinstance(dim, int)})
         self._fixed = {axis: dim for axis, dim in dims if isinstance(dim, int)}
         self._hints = [dim for dim in self._fixed.values() if dim > 1]
 
@@ -36,11 +40,15 @@ class Planner:
     def has_open_channels(self) -> bool:
         return any(len(shape) > 2 and _dynamic_count(shape[-1:]) for shape in self._shapes)
 
-    def shapes(self, plan: Plan) -> list[tuple[int, ...]]:
-        return [
-            tuple(dim if isinstance(dim, int) else plan[axis] for axis, dim in enumerate(shape))
-            for shape in self._shapes
-        ]
+    def shapes(self, plan: Plan) -> Shapes:
+        return {
+            name: tuple(dim if isinstance(dim, int) else plan[i] for i, dim in enumerate(shape))
+            for name, shape in zip(self._names, self._shapes, strict=True)
+        }
+
+    def inputs_open_at(self, axis: int) -> list[str]:
+        named = zip(self._names, self._shapes, strict=True)
+        return [name for name, shape in named if _dynamic_count(shape[axis : axis + 1])]
 
     def learn(self, complaint: str) -> None:
         """A runtime that rejects a size tends to name the one that it wants."""
@@ -50,13 +58,13 @@ class Planner:
     def first_plans(self) -> Iterator[Plan]:
         seen: list[Plan] = []
         for plan in self._ladder():
-            if plan not in seen and (not seen or self._elements(plan) <= _MOST_ELEMENTS):
+            if plan not in seen and (not seen or self.elements(plan) <= _MOST_ELEMENTS):
                 seen.append(plan)
                 yield plan
 
     def plans_unlike(self, first: Plan) -> Iterator[Plan]:
         """Those that change every size, then those that change fewer."""
-        plans = [plan for plan in self.first_plans() if self._elements(plan) <= self._budget(first)]
+        plans = [plan for plan in self.first_plans() if self.elements(plan) <= self._budget(first)]
         whole = [plan for plan in plans if all(plan[axis] != first[axis] for axis in first)]
         doubled = {axis: 2 * size for axis, size in first.items()}
         partial = [first | {axis: doubled[axis] for axis in first if axis}]
@@ -68,7 +76,7 @@ class Planner:
                 yield plan
 
     def _budget(self, plan: Plan) -> int:
-        return max(8 * self._elements(plan), 50 * _COSTLY_ELEMENTS)
+        return max(8 * self.elements(plan), 50 * _COSTLY_ELEMENTS)
 
     def _ladder(self) -> Iterator[Plan]:
         is_image = any(
@@ -76,7 +84,7 @@ class Planner:
         )
         is_image &= any(len(shape) > 3 or _is_channels(shape[-1:]) for shape in self._shapes)
         inner = _IMAGES if is_image else _SEQUENCES
-        is_costly = self._elements(self._plan(1, inner[0])) > _COSTLY_ELEMENTS
+        is_costly = self.elements(self._plan(1, inner[0])) > _COSTLY_ELEMENTS
         batches = (2, 1) if is_costly else (5, 3)
         for number, sizes in enumerate(inner):
             yield self._plan(batches[number % 2], sizes)
@@ -86,19 +94,19 @@ class Planner:
         for size in _SIGNALS:
             yield from (self._plan(1, (size, 1)), self._plan(size, (1,)))
         for hint in self._hints[:8]:
-            yield from (self._plan(2, inner[0]) | {axis: hint} for axis in self._axes[::-1])
+            yield from (self._plan(2, inner[0]) | {axis: hint} for axis in self.axes[::-1])
         for size in _SQUARES[2:]:
             yield from (self._plan(batch, (size,)) for batch in (1, size))
 
     def _agreeing(self) -> Plan:
         """The sizes that other inputs fix at the same axes."""
-        return {axis: size for axis, size in self._fixed.items() if axis in self._axes}
+        return {axis: size for axis, size in self._fixed.items() if axis in self.axes}
 
     def _plan(self, batch: int, inner: Sequence[int]) -> Plan:
-        return {axis: inner[min(axis, len(inner)) - 1] if axis else batch for axis in self._axes}
+        return {axis: inner[min(axis, len(inner)) - 1] if axis else batch for axis in self.axes}
 
-    def _elements(self, plan: Plan) -> int:
-        return sum(map(math.prod, self.shapes(plan)))
+    def elements(self, plan: Plan) -> int:
+        return sum(map(math.prod, self.shapes(plan).values()))
 
 
 def _dynamic_count(dims: Sequence[object]) -> int:

@@ -22,17 +22,18 @@ MOST_CAUTION = 3
 class Style(NamedTuple):
     number: int
     """Which sample this is."""
-    smallest_size: int
+    smallest_size: int = 4
     """A bound for lengths, and for indices into what has no known size."""
     caution: int = 0
     """From 1 up, ever plainer integers, for a model that rejects the others."""
     divided_length: int = 0
     """For row splits, how many values there are."""
+    is_aimed: bool = False
 
     @property
     def is_late(self) -> bool:
-        """Whether the first two samples left a doubt, or an output constant."""
-        return self.number >= 2
+        """Whether it comes after the first two samples, and may hold rarer values."""
+        return self.number >= 2 or self.is_aimed
 
 
 def draw(
@@ -144,8 +145,8 @@ def _integer_range(dtype: DType, rank: int, domain: Domain, style: Style) -> tup
 
 def _booleans(rng: Generator, shape: tuple[int, ...], style: Style) -> Array:
     if not shape:
-        return np.array(style.number % 2)
-    return rng.random(shape) < 0.2 if style.is_late else _mask(rng, shape)
+        return np.array(rng.integers(2) if style.is_late else style.number % 2)
+    return rng.random(shape) < 0.2 if style.number >= 2 else _mask(rng, shape)
 
 
 def _mask(rng: Generator, shape: tuple[int, ...]) -> Array:

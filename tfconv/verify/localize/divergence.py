@@ -6,9 +6,11 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from tfconv.ir import Node, Value
-from tfconv.verify.compare.distance import Tolerance, difference
-from tfconv.verify.localize.variants import Laboratory, Opaque
-from tfconv.verify.outcome import CannotVerify, Divergence
+from tfconv.verify.compare.distance import difference, largest_gap
+from tfconv.verify.compare.noise import Noise
+from tfconv.verify.compare.tolerance import Tolerance
+from tfconv.verify.localize.variants import VariantError, Variants
+from tfconv.verify.outcome import Divergence
 from tfconv.verify.runtimes.source import Feed
 from tfconv.verify.traits import Trait, cut_points, find_traits
 
@@ -17,8 +19,15 @@ _MOST_MAGNIFIERS = 8
 _MOST_HIDDEN_NAMED = 3
 
 
-class IllConditioned(CannotVerify):
-    """The outputs differ only because right nodes magnify rounding errors."""
+class Magnification(NamedTuple):
+    """A value differs only because right nodes magnify the rounding errors in their operands."""
+
+    node: Node
+    """The first of them."""
+    cuts: list[Value]
+    """With the source's arrays for these, no node differs."""
+    gap: float
+    """How far off the value is without them."""
 
 
 class _Fault(NamedTuple):
@@ -27,9 +36,11 @@ class _Fault(NamedTuple):
     difference: str
 
 
-def first_divergence(lab: Laboratory, feed: Feed, wrong: Value, tolerance: Tolerance) -> Divergence:
-    """Raises `Opaque` if the search leads nowhere, and `IllConditioned` if it clears the model."""
-    search = _Search(lab, feed, wrong, tolerance)
+def find_cause(
+    variants: Variants, feed: Feed, wrong: Value, tolerance: Tolerance, noise: Noise
+) -> Divergence | Magnification:
+    """Why a value differs. Raises `VariantError` if the search leads nowhere."""
+    search = _Search(variants, feed, wrong, tolerance, noise)
     magnifiers: list[Node] = []
     sure_cuts = list(search.cuts)
     while fault := search.first_fault():
@@ -39,22 +50,25 @@ def first_divergence(lab: Laboratory, feed: Feed, wrong: Value, tolerance: Toler
         magnifiers.append(fault.node)
     # Watching a value can undo a faulty fusion, so the fault must show with the same ones watched.
     if magnifiers and search.faults([*search.cuts, wrong], sure_cuts).get(wrong):
-        op, name = magnifiers[0].origin
-        raise IllConditioned(f"node {name!r} ({op}) magnifies rounding errors beyond the tolerance")
-    raise Opaque("no node differs when its value is watched, which points at the optimizer")
+        return Magnification(magnifiers[0], search.cuts, search.gaps[wrong])
+    raise VariantError("no node differs when its value is watched, which points at the optimizer")
 
 
 class _Search:
     """What follows one of `cuts` gets the source's value, so noise does not get past it."""
 
-    def __init__(self, lab: Laboratory, feed: Feed, wrong: Value, tolerance: Tolerance) -> None:
-        self._lab, self._feed, self._tolerance = lab, feed, tolerance
-        graph, ancestors = lab.model.graph, _ancestors([wrong])
+    def __init__(
+        self, variants: Variants, feed: Feed, wrong: Value, tolerance: Tolerance, noise: Noise
+    ) -> None:
+        self._variants, self._feed, self._tolerance, self._noise = variants, feed, tolerance, noise
+        graph, ancestors = variants.model.graph, _ancestors([wrong])
         values = [value for node in graph.nodes() for value in node.outputs if value in ancestors]
-        self._ends = lab.source.ends_of(values)
+        self._ends = variants.source.ends_of(values)
         self._traits = find_traits(graph)
         self._shapes = {x: feed[x.name].shape for x in graph.inputs if x.name in feed}
         self.cuts = [value for value in cut_points(graph, self._traits) if value in self._ends]
+        self.gaps: dict[Value, float] = {}
+        """Of each value that has differed, the largest error when it last did."""
 
     def first_fault(self) -> _Fault | None:
         """Watch evenly spaced values, then those between the last right and the first wrong one."""
@@ -84,15 +98,20 @@ class _Search:
 
     def faults(self, watched: list[Value], cuts: list[Value]) -> dict[Value, str]:
         """How each value differs; empty for one that agrees."""
-        ends = {value: self._ends[value] for value in [*watched, *cuts]}
-        expected, actual, traits = self._lab.trial(self._feed, ends, cuts)
+        ends = {value: self._ends[value] for value in [*watched, *cuts] if value in self._ends}
+        expected, actual, traits = self._variants.trial(self._feed, ends, cuts)
         self._shapes.update((value, array.shape) for value, array in expected.items())
-        noise = self._lab.source.quantization_noise(self._feed, ends, expected, actual)
         faults = dict.fromkeys(watched, "")
         for x in watched:
-            if Trait.RANDOM not in traits[x]:
-                allowed = self._tolerance.allowed(expected[x], traits[x]).clip(noise.get(x, 0))
-                faults[x] = difference(actual[x], expected[x], allowed)
+            if x not in ends or traits[x] & (Trait.RANDOM | Trait.AMBIGUOUS):
+                continue
+            allowed = self._variants.allowed(x, ends[x], expected[x], traits[x], self._tolerance)
+            fault = difference(actual[x], expected[x], allowed)
+            # Only the first fault counts, so the runs that could excuse a later one are saved.
+            is_first = fault and not any(faults.values())
+            bounds = self._noise.quantization(ends[x], expected[x]) if is_first else ()
+            if fault and all(difference(actual[x], expected[x], allowed.clip(n)) for n in bounds):
+                faults[x], self.gaps[x] = fault, largest_gap(actual[x], expected[x])
         return faults
 
     def describe(self, fault: _Fault) -> Divergence:

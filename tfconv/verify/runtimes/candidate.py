@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -31,7 +32,17 @@ class Candidate:
         self._exposed = {output for output, _ in model.state.values()}
         self._outputs = [name for name in model.output_names if name not in self._exposed]
         self._names: tuple[dict[str, str], dict[str, str]] | None = None
-        worker.send(slot, OnnxSession, path.absolute())
+        self.path = path.absolute()
+        worker.send(slot, OnnxSession, self.path)
+
+    def edited(self, slot: str, path: Path) -> Candidate:
+        """A copy of the model that has more inputs and outputs, once it has loaded."""
+        self.load()
+        other = copy.copy(self)
+        other._slot, other.path = slot, path.absolute()
+        self._worker.send(slot, OnnxSession, other.path)
+        self._wait(self._worker.send(slot, "interface"), "load")
+        return other
 
     def load(self) -> tuple[dict[str, str], dict[str, str]]:
         """Wait for the model. Returns the ONNX names of the source's inputs and outputs."""
@@ -40,15 +51,28 @@ class Candidate:
 
     def start(self, feed: Feed) -> Future[Any]:
         """Begin a run, from the saved state."""
+        return self._start(feed, {}, [])
+
+    def finish(self, run: Future[Any]) -> Feed:
+        return self._named(self._wait(run, "run"))
+
+    def run_with(self, feed: Feed, inputs: Feed, outputs: Sequence[str]) -> tuple[Feed, Feed]:
+        """Run with further ONNX inputs and outputs. Returns those outputs, then the usual ones."""
+        results, count = self._wait(self._start(feed, inputs, outputs), "run"), len(outputs)
+        return dict(zip(outputs, results[:count], strict=True)), self._named(results[count:])
+
+    def _start(self, feed: Feed, more_inputs: Feed, more_outputs: Sequence[str]) -> Future[Any]:
         inputs, outputs = self.load()
         feed = {name: saved.load() for name, (_, saved) in self._model.state.items()} | feed
         for name in self._boundary.channels_first_inputs:
             feed[name] = np.moveaxis(feed[name], -1, 1)
-        fed = {inputs[name]: np.array(feed[name], order="C") for name in inputs}
-        return self._worker.send(self._slot, "run", fed, [outputs[name] for name in self._outputs])
+        fed = {inputs[name]: feed[name] for name in inputs} | more_inputs
+        fed = {name: np.array(array, order="C") for name, array in fed.items()}
+        fetched = [*more_outputs, *(outputs[name] for name in self._outputs)]
+        return self._worker.send(self._slot, "run", fed, fetched)
 
-    def finish(self, run: Future[Any]) -> dict[str, Array]:
-        results = dict(zip(self._outputs, self._wait(run, "run"), strict=True))
+    def _named(self, arrays: Sequence[Array]) -> Feed:
+        results = dict(zip(self._outputs, arrays, strict=True))
         for name in self._boundary.channels_first_outputs - self._exposed:
             results[name] = np.moveaxis(results[name], 1, -1)
         return results

@@ -13,14 +13,14 @@ from tfconv.readers.tflite.circle import as_tflite
 from tfconv.readers.tflite.container import DETECTION, FLEX_PREFIX, ModelFile
 from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.tensors import quantizations, tensors_of
-from tfconv.verify.compare.distance import distance, magnitude
+from tfconv.verify.compare.distance import magnitude
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes.host import Rejection
+from tfconv.verify.runtimes.lite_layers import find_layers
 from tfconv.verify.runtimes.lite_model import LiteModel
-from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Results, Source
+from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Source
 from tfconv.verify.runtimes.worker import Worker
 
-_ALLOWED_STEPS = 3.001
 _NUDGES = 12
 _LEVELS = 255
 _CONVERSIONS = ("tflite.QUANTIZE", "tflite.DEQUANTIZE")
@@ -50,6 +50,7 @@ class LiteSource(Source):
         names = (file.operator_name(op) for graph in file.subgraphs for op in graph["operators"])
         if any(name.startswith(FLEX_PREFIX) for name in names):
             raise CannotVerify("it has Flex ops, and LiteRT comes without the Flex delegate")
+        self.layers = find_layers(self._graph, self._operators, self._quantizations)
         worker.send(SLOT, LiteModel, content, key, subgraph)
 
     def run(self, feed: Feed, ends: Mapping[Key, End]) -> dict[Key, Array]:
@@ -58,6 +59,9 @@ class LiteSource(Source):
     def start_after(self, calls: Sequence[Feed]) -> None:
         feeds = [self._by_index(self._as_stored(call)) for call in calls]
         self._worker.send(SLOT, "start_after", feeds)
+
+    def is_quantized(self, value: Value) -> bool:
+        return self._quantization_of_input(value.name) is not None
 
     def own_dtype(self, value: Value) -> DType:
         quantization = self._quantization_of_input(value.name)
@@ -69,33 +73,32 @@ class LiteSource(Source):
             for name, array in feed.items()
         }
 
-    def quantization_noise(
-        self, feed: Feed, ends: Mapping[Key, End], expected: Results[Key], actual: Results[Key]
-    ) -> dict[Key, float]:
-        """A few steps, or more where LiteRT itself varies by more."""
+    def quantization_step(self, end: End, expected: Array) -> float:
         if not self._is_quantized:
-            return {}
-        steps = {key: self._step(end, expected[key]) for key, end in ends.items()}
-        noise = {key: _ALLOWED_STEPS * step for key, step in steps.items() if step}
-        others = self._other_results(self._as_stored(feed), ends)
-        while any(_largest_gap(actual[key], expected[key]) > noise[key] for key in noise):
-            factor, results = next(others, (0, None))
-            if results is None:
-                break
-            for key in noise:
-                noise[key] = max(noise[key], factor * _largest_gap(results[key], expected[key]))
-        return noise
+            return 0
+        quantization, index = self._quantizations[end.tensor], self._indices[end.tensor]
+        if not end.dtype.is_float:
+            return 1 if quantization else 0
+        for name, operator in self._operators:
+            if name == "DEQUANTIZE" and index in operator["outputs"]:
+                quantization = list(self._quantizations.values())[operator["inputs"][0]]
+        return max(quantization.scales) if quantization else magnitude(expected) / _LEVELS
 
-    def _other_results(
-        self, stored: Feed, ends: Mapping[Key, End]
+    def equally_good_runs(
+        self, feed: Feed, ends: Mapping[Key, End]
     ) -> Iterator[tuple[float, dict[Key, Array]]]:
-        """Results as good as the first, and how many times their difference to allow."""
+        stored = self._as_stored(feed)
         with suppress(Rejection):  # Some operators have no reference kernel.
-            yield _ALLOWED_STEPS, self._run(stored, ends, reference_kernels=True)
+            yield 3, self._run(stored, ends, reference_kernels=True)
         rng = np.random.default_rng(0)
         for _ in range(_NUDGES):
             nudged = {name: self._nudged(name, array, rng) for name, array in stored.items()}
             yield 2, self._run(nudged, ends)
+
+    def activations(self, feed: Feed) -> dict[str, Array]:
+        """Every 8-bit tensor that the model is given or computes, as LiteRT holds it."""
+        ends = {name: End(name, layer.quantization.dtype) for name, layer in self.layers.items()}
+        return self.run(feed, ends)
 
     def _inner_ends(self, values: Sequence[Value]) -> dict[Value, End]:
         """An operator's nodes all bear the name of its first result, which the last one gives."""
@@ -147,16 +150,6 @@ class LiteSource(Source):
         noise = rng.uniform(-1, 1, array.shape) * magnitude(array) / _LEVELS
         return np.asarray(array + noise, array.dtype)
 
-    def _step(self, end: End, expected: Array) -> float:
-        """The gap between the values that a tensor can take; 0 for plain integers."""
-        quantization, index = self._quantizations[end.tensor], self._indices[end.tensor]
-        if not end.dtype.is_float:
-            return 1 if quantization else 0
-        for name, operator in self._operators:
-            if name == "DEQUANTIZE" and index in operator["outputs"]:
-                quantization = list(self._quantizations.values())[operator["inputs"][0]]
-        return max(quantization.scales) if quantization else magnitude(expected) / _LEVELS
-
 
 def _restated(stored: Array, quantization: Quantization | None, dtype: DType) -> Array:
     """The source graph holds a quantized tensor as it is stored, as reals, or shifted to uint8."""
@@ -167,8 +160,3 @@ def _restated(stored: Array, quantization: Quantization | None, dtype: DType) ->
 
 def _saturated(numbers: Array, dtype: DType) -> Array:
     return np.asarray(np.clip(numbers, dtype.lowest, dtype.highest), dtype.numpy)
-
-
-def _largest_gap(other: Array, expected: Array) -> float:
-    gaps = distance(other, expected) if other.shape == expected.shape else np.zeros(0)
-    return float(gaps[np.isfinite(gaps)].max(initial=0))

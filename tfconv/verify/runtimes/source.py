@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from tfconv.ir import Array, DType, Value
@@ -54,6 +54,10 @@ class Source(ABC):
     @abstractmethod
     def _inner_ends(self, values: Sequence[Value]) -> dict[Value, End]: ...
 
+    def is_quantized(self, value: Value) -> bool:
+        """Whether an input's elements are levels that stand for real numbers."""
+        return False
+
     def own_dtype(self, value: Value) -> DType:
         """The dtype of an input in the file."""
         return value.dtype
@@ -62,11 +66,15 @@ class Source(ABC):
         """A feed of the file's dtypes in those of the source graph."""
         return feed
 
-    def quantization_noise(
-        self, feed: Feed, ends: Mapping[Key, End], expected: Results[Key], actual: Results[Key]
-    ) -> dict[Key, float]:
-        """How far a right runtime may be off at each end that is computed in few bits."""
-        return {}
+    def quantization_step(self, end: End, expected: Array) -> float:
+        """The gap between the values that a tensor computed in few bits can take, or else 0."""
+        return 0
+
+    def equally_good_runs(
+        self, feed: Feed, ends: Mapping[Key, End]
+    ) -> Iterator[tuple[float, dict[Key, Array]]]:
+        """Other results of a quantized model, and how many times their difference to allow."""
+        return iter(())
 
 
 def _is_plain(dtype: DType) -> bool:

@@ -14,7 +14,7 @@ from tfconv.readers.model import SourceModel
 from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Source
 from tfconv.verify.runtimes.tensorflow_model import TensorFlowModel
 from tfconv.verify.runtimes.worker import Worker
-from tfconv.verify.traits import is_draw
+from tfconv.verify.source_ops import is_draw
 
 
 class TensorFlowSource(Source):

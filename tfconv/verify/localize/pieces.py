@@ -1,0 +1,118 @@
+"""Compares a conversion in pieces, cut wherever two right runtimes can part ways.
+
+Each piece is given the source's own operands, so no rounding error can grow into a jump.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tfconv.ir import Array, Value
+from tfconv.verify.compare.distance import difference, distribution_difference, is_alike
+from tfconv.verify.compare.noise import Noise
+from tfconv.verify.compare.tolerance import Tolerance
+from tfconv.verify.localize.variants import Arrays, Variants
+from tfconv.verify.runtimes.source import Feed
+from tfconv.verify.source_ops import is_draw, is_narrowing_cast, is_unordered
+from tfconv.verify.traits import UNSTABLE, Trait, cut_points
+
+_ENOUGH_DRAWS = 1000
+_MOST_REPEATS = 40
+
+
+class Pieces:
+    """The pieces on one sample. Raises `VariantError` if they cannot be built."""
+
+    def __init__(
+        self,
+        variants: Variants,
+        feed: Feed,
+        traits: Mapping[Value, Trait],
+        tolerance: Tolerance,
+        noise: Noise,
+        more_cuts: Sequence[Value] = (),
+    ) -> None:
+        self._variants, self._feed, self._traits = variants, feed, traits
+        self._tolerance, self._noise = tolerance, noise
+        source, graph = variants.source, variants.model.graph
+        cuts = source.ends_of([*cut_points(graph, traits), *more_cuts])
+        self._cuts = list(cuts)
+        self._ends = cuts | source.ends_of(list(source.output_values.values()))
+        self.trial = variants.trial(feed, self._ends, self._cuts)
+        found = {value: self._fault(value) for value in self._ends}
+        self.faults = {value: fault for value, fault in found.items() if fault}
+        """How each value differs that does."""
+        is_whole = all(found[value] is not None for value in cuts) and not self.faults
+        self.settled = {value for value in found if is_whole and found[value] is not None}
+        """The values that are right in every piece."""
+
+    @cached_property
+    def joined(self) -> Arrays:
+        """What the pieces give on one another's results, as they run in a whole model.
+
+        A value is left out if the whole does not do what its pieces do, as after a faulty fusion.
+        """
+        watched = list(self._ends)
+        whole = self._variants.run(self._feed, watched, {})
+        apart = self._variants.run(self._feed, watched, {x: whole[x] for x in self._cuts})
+        same = [x for x in watched if not difference(apart[x], whole[x], self._allowed(x, whole))]
+        return {x: whole[x] for x in same} if set(same) >= set(self._cuts) else {}
+
+    def _allowed(self, value: Value, expected: Arrays) -> Array:
+        trait, end = self.trial.traits[value], self._ends[value]
+        return self._variants.allowed(value, end, expected[value], trait, self._tolerance)
+
+    def _fault(self, value: Value) -> str | None:
+        """How it differs: empty if it does not, and None if it cannot be compared."""
+        expected, actual = self.trial.expected[value], self.trial.actual[value]
+        node, left = value.producer, self.trial.traits[value]
+        if is_draw(node):
+            return self._draw_fault(value)
+        if node and is_alike(actual, expected) and node.inputs:
+            given = self._operand(node.inputs[0])
+            if is_unordered(node) and given is not None:
+                actual, expected, left = np.sort(actual), np.sort(expected), left & ~UNSTABLE
+            elif is_narrowing_cast(node) and given is not None:
+                saturated = np.trunc(given).clip(value.dtype.lowest, value.dtype.highest)
+                is_saturated = np.isnan(given) | (actual == saturated)
+                expected, left = np.where(is_saturated, actual, expected), left & ~UNSTABLE
+        if left & UNSTABLE:
+            return None
+        allowed, end = self._allowed(value, {value: expected}), self._ends[value]
+        fault = difference(actual, expected, allowed)
+        if fault and self._tolerance.is_default and not self._traits[value] & UNSTABLE:
+            spreads = self._noise.magnified_rounding(end, expected, left)
+            if Trait.NOISY in left and any(
+                not difference(actual, expected, allowed + spread) for spread in spreads
+            ):
+                return ""
+        if fault and self._tolerance.is_default:
+            bounds = self._noise.quantization(end, expected)
+            if any(not difference(actual, expected, allowed.clip(bound)) for bound in bounds):
+                return ""
+        return fault
+
+    def _operand(self, value: Value) -> Array | None:
+        """An operand that both runtimes were given alike."""
+        if value in self._cuts:
+            return self.trial.expected[value]
+        return None if value.producer else self._feed.get(value.name)
+
+    def _draw_fault(self, value: Value) -> str:
+        actual, expected = self.trial.actual[value], self.trial.expected[value]
+        if not is_alike(actual, expected):
+            return difference(actual, expected, np.zeros(()))
+        repeats = min(_ENOUGH_DRAWS // (expected.size + 1), _MOST_REPEATS)
+        more = (self._variants.trial(self._feed, self._ends, self._cuts) for _ in range(repeats))
+        trials = [self.trial, *more]
+        pools = [t.actual[value] for t in trials], [t.expected[value] for t in trials]
+        return distribution_difference(*map(_pooled, pools))
+
+
+def _pooled(draws: list[Array]) -> Array:
+    """An op that gives the same numbers in every run has made only one draw."""
+    is_fixed = all(np.array_equal(draw, draws[0]) for draw in draws)
+    return np.concatenate([draw.ravel() for draw in (draws[:1] if is_fixed else draws)])

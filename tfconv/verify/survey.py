@@ -1,0 +1,180 @@
+"""Takes samples until they settle the matter: ordinary ones, then those aimed at the graph."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from tfconv.ir import Graph
+from tfconv.verify.decide import BARELY_VARIES, Verdict, decide
+from tfconv.verify.inputs.branches import Branches
+from tfconv.verify.inputs.samples import GIVE_DATA, Sample, Sampler
+from tfconv.verify.localize.variants import VariantError
+from tfconv.verify.measure import Measurer
+from tfconv.verify.measurements import Measurement
+from tfconv.verify.outcome import CannotVerify, Counterexample, Reach, Verification
+from tfconv.verify.runtimes.candidate import Candidate, Fault
+from tfconv.verify.runtimes.source import Feed
+
+_FEWEST_SAMPLES = 2
+_MOST_SAMPLES = 8
+_SAMPLES_FOR_A_CONSTANT_OUTPUT = 4
+_PATIENCE_S = 60
+"""After this long, the samples so far must do."""
+
+# A run's cost is counted in weights. No clock is read, so a model always gets the same samples.
+_WORK_FOR_AIMS = 2e7
+_WORK_OF_A_NODE, _WORK_OF_AN_INPUT_ELEMENT = 5e3, 50
+_FEWEST_AIMS, _MOST_AIMS = 2, 32
+_ATTEMPTS_FOR_AN_AIM = 4
+"""A run that is rejected, or that only counts branches, costs far less than a sample."""
+
+
+class Survey:
+    def __init__(self, candidate: Candidate, measurer: Measurer) -> None:
+        self._candidate, self._measurer = candidate, measurer
+        self._deadline = time.monotonic() + _PATIENCE_S
+        self._measurements: list[Measurement] = []
+        self._verdict = Verdict(Verification("not verified", "there is no sample"))
+        self._remarks: list[str] = []
+        self._branches = Branches(measurer.variants)
+        self._missed = dict.fromkeys(self._branches.names)
+        self._can_count = bool(self._missed)
+
+    def of_given(self, samples: Iterable[Sample]) -> Verification:
+        for sample in samples:
+            self._take(sample)
+            if self._verdict.is_final:
+                break
+        return self._conclusion()
+
+    def of_generated(self, sampler: Sampler) -> Verification:
+        ordinary = islice(sampler, _MOST_SAMPLES)
+        # The source works on its second sample while the ONNX runtime works on the first.
+        started = [(x, self._candidate.start(x.feed)) for x in islice(ordinary, _FEWEST_SAMPLES)]
+        for sample, run in started:
+            if not self._verdict.is_final:
+                self._take(sample, run)
+        try:
+            for sample in self._aimed(sampler):
+                self._take(sample)
+        except CannotVerify as obstacle:  # An odd input has crashed or hung the source.
+            self._remarks.append(f"not every aimed sample was run: {obstacle}")
+            return self._conclusion()
+        while self._wants_more() and (another := next(ordinary, None)):
+            self._take(another)
+        self._remarks += ["the source took only one size"] * sampler.has_one_size
+        return self._conclusion()
+
+    def _take(self, sample: Sample, run: Future[Any] | None = None) -> None:
+        try:
+            actual = self._candidate.finish(run or self._candidate.start(sample.feed))
+        except Fault as fault:
+            self._on_failure(sample, fault)
+        else:
+            self._measurements.append(self._measurer.measure(sample, actual))
+        if not self._verdict.is_final:
+            self._verdict = decide(self._measurements)
+        if self._can_count and self._missed and not self._verdict.is_final:
+            try:
+                self._count(self._branches.taken(sample.feed))
+            except VariantError as obstacle:
+                self._can_count = False
+                self._remarks.append(f"its branches could not be counted: {obstacle}")
+
+    def _on_failure(self, sample: Sample, fault: Fault) -> None:
+        if sample.aim:
+            self._measurements.append(Measurement(sample, (), failure=str(fault)))
+        elif sample.is_void:
+            doubt = "the source's outputs are empty or NaN there, so the input may be too small"
+            raise CannotVerify(f"{fault}; {doubt}; {GIVE_DATA}") from fault
+        else:
+            example = Counterexample(sample.feed, sample.expected, {})
+            found = Verification("mismatch", str(fault), counterexample=example)
+            self._verdict = Verdict(found, is_final=True)
+
+    def _count(self, taken: set[str]) -> None:
+        self._missed = {name: None for name in self._missed if name not in taken}
+
+    def _is_over(self) -> bool:
+        has_failed = any(measurement.failure for measurement in self._measurements)
+        return self._verdict.is_final or has_failed or time.monotonic() > self._deadline
+
+    def _wants_more(self) -> bool:
+        if self._is_over():
+            return False
+        ordinary = sum(not measurement.sample.aim for measurement in self._measurements)
+        is_early = (
+            bool(self._verdict.constant_outputs) and ordinary < _SAMPLES_FOR_A_CONSTANT_OUTPUT
+        )
+        found = self._verdict.verification
+        return is_early or (found.status != "verified" and not self._compare_earlier())
+
+    def _aimed(self, sampler: Sampler) -> Iterator[Sample]:
+        if self._is_over():
+            return
+        smallest = min((x.sample.feed for x in self._measurements), key=_size)
+        budget = _affordable(self._measurer.variants.model.graph, smallest)
+        attempts, left = _ATTEMPTS_FOR_AN_AIM * budget, budget
+        for aim in islice(sampler.direct_aims(), attempts):
+            if (
+                left
+                and not self._is_over()
+                and (sample := sampler.aimed(aim, sampler.feed_for(aim)))
+            ):
+                left -= 1
+                yield sample
+        for aim in islice(sampler.exploring_aims(), attempts):
+            if self._is_over() or not (self._can_count and self._missed):
+                break
+            feed = sampler.feed_for(aim)
+            if self._is_new(feed) and (sample := sampler.aimed(aim, feed)):
+                yield sample
+
+    def _is_new(self, feed: Feed) -> bool:
+        """Whether it takes a branch that has not run."""
+        with suppress(VariantError):  # Most mixtures are inputs that the model does not take.
+            return not self._branches.taken(feed).isdisjoint(self._missed)
+        return False
+
+    def _compare_earlier(self) -> bool:
+        """Whether an earlier tensor shows what outputs that barely vary cannot."""
+        if self._verdict.verification.reason != BARELY_VARIES:
+            return False
+        samples = [measurement.sample for measurement in self._measurements[:_FEWEST_SAMPLES]]
+        try:
+            verdict = decide(self._measurements, self._measurer.earlier_tensors(samples))
+        except VariantError as obstacle:
+            self._remarks.append(f"no earlier tensor could be compared: {obstacle}")
+            return False
+        if verdict.verification.status == "verified":
+            self._verdict = verdict
+        return verdict.verification.status == "verified"
+
+    def _conclusion(self) -> Verification:
+        self._compare_earlier()
+        found = self._verdict.verification
+        if found.status == "mismatch":
+            return found
+        reason = "; ".join(dict.fromkeys(filter(None, [found.reason, *self._remarks])))
+        reach = Reach(len(self._branches.names), tuple(self._missed)) if self._can_count else None
+        return replace(found, reason=reason, samples=len(self._measurements), reach=reach)
+
+
+def _size(feed: Feed) -> int:
+    return sum(array.size for array in feed.values())
+
+
+def _affordable(graph: Graph, feed: Feed) -> int:
+    """How many aimed samples a model of this size gets."""
+    nodes = graph.walk()
+    weights = {x.tensor for node in nodes for x in node.inputs if x and x.tensor}
+    work = sum(tensor.size for tensor in weights) + _WORK_OF_A_NODE * len(nodes)
+    work += _WORK_OF_AN_INPUT_ELEMENT * _size(feed)
+    return min(max(math.floor(_WORK_FOR_AIMS / max(work, 1)), _FEWEST_AIMS), _MOST_AIMS)
