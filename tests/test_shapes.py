@@ -3,6 +3,7 @@
 import random
 
 import numpy as np
+import onnx
 import pytest
 
 from tfconv.errors import Unsupported
@@ -14,6 +15,7 @@ from tfconv.ir.ops.operands import listed
 from tfconv.ir.schemas import canonical_schema
 from tfconv.ir.shapes import bounds
 from tfconv.target import Target
+from tfconv.writer import OnnxModel
 
 
 def start(*shapes):
@@ -127,6 +129,24 @@ def test_a_division_that_an_op_requires_to_be_exact_can_be_undone():
         joined = b.Concat(*idioms.split(b, x, 2, 0), axis=0)
         flat = b.Reshape(b.Reshape(y, [-1, 4]), [-1])
     assert (joined.shape, flat.shape) == (x.shape, y.shape)
+
+
+def test_a_table_cut_to_a_length_broadcasts_to_that_length_unless_it_has_one_row():
+    b, x, table, row = start([None, 4], [512, 4], [1, 4])
+    sums = [b.Add(x, idioms.slice_axis(b, y, 0, 0, idioms.dim(b, x, 0))) for y in (table, row)]
+    assert [y.shape == x.shape for y in sums] == [True, False]
+
+
+def test_given_names_reach_the_model_and_other_dims_take_them():
+    b, x = start([None, 2])
+    y = b.graph.add_input(DType.FLOAT32, (dims.unknown("batch"), dims.unknown("x_dim0")), "y")
+    with b.shapes.learning(b.graph):
+        b.graph.outputs = [b.Concat(x, y, axis=1)]
+    model = OnnxModel(b.graph, ["z"], "test", 18, {})
+    graph = onnx.ModelProto.FromString(b"".join(map(bytes, model.chunks()))).graph
+    declared = [each.type.tensor_type.shape.dim for each in (*graph.input, *graph.output)]
+    names = [[dim.dim_param for dim in shape] for shape in declared]
+    assert names == [["batch", ""], ["batch", "x_dim0"], ["batch", "z_dim1"]]
 
 
 def test_comparisons_of_sizes_fold_and_choose():

@@ -40,8 +40,10 @@ class Variable:
     def __repr__(self) -> str:
         if self.name or self.label or not self.function:
             return self.name or re.sub(r"\W", "_", self.label, flags=re.ASCII) or "?"
-        operands = ", ".join(map(str, self.operands)) if self.nesting < 4 else "..."
-        return f"{self.function.__name__.strip('_')}({operands})"
+        operands = list(map(str, self.operands)) if self.nesting < 4 else ["..."]
+        if self.function is broadcast_dim:
+            operands.sort()
+        return f"{self.function.__name__.strip('_')}({', '.join(operands)})"
 
     @property
     def symbol(self) -> Symbol:
@@ -94,12 +96,16 @@ class Symbol:
         return re.sub(r"(^|[-+])1\*", r"\1", text).replace("+-", "-")
 
     def __add__(self, other: Dim) -> Dim:
+        if other == 0:
+            return self
         terms = dict(self.terms)
         for variables, factor in _terms(other).items():
             terms[variables] = terms.get(variables, 0) + factor
         return _dim(terms, self.is_size and is_size(other))
 
     def __mul__(self, other: Dim) -> Dim:
+        if other == 1:
+            return self
         terms: dict[_Product, int] = {}
         for (left, a), (right, b) in itertools.product(self.terms.items(), _terms(other).items()):
             variables = tuple(sorted(left + right, key=id))
@@ -107,7 +113,7 @@ class Symbol:
         return _dim(terms, self.is_size and is_size(other))
 
     def __sub__(self, other: Dim) -> Dim:
-        return self + other * -1 if other != 0 else self
+        return self + other * -1
 
     def __rsub__(self, other: Dim) -> Dim:
         return self * -1 + other
@@ -211,10 +217,7 @@ def is_static(shape: Shape | None) -> bool:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    result: Dim = 1
-    for dim in dims:
-        result = result * dim
-    return result
+    return math.prod(dims)
 
 
 def ceil_div(dim: Dim, divisor: int) -> Dim:
@@ -254,6 +257,21 @@ def exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
     return _dim(quotient, False)
 
 
+def maximum(a: Dim, b: Dim) -> Dim | None:
+    """None if it is open which is larger, and the result may be negative."""
+    if (keeps_a := is_at_least(a, b)) or is_at_least(b, a):
+        return a if keeps_a else b
+    bounds = intervals.largest(bounds_of(a), bounds_of(b))
+    return derived(maximum, a, b, bounds=bounds) if bounds.low >= 0 else None
+
+
+def minimum(a: Dim, b: Dim) -> Dim | None:
+    if (keeps_a := is_at_least(b, a)) or is_at_least(a, b):
+        return a if keeps_a else b
+    bounds = intervals.smallest(bounds_of(a), bounds_of(b))
+    return derived(minimum, a, b, bounds=bounds) if bounds.low >= 0 else None
+
+
 def broadcast_dim(*dims: Dim) -> Dim | None:
     """The size to which `dims` broadcast, or None if they cannot."""
     distinct = [dim for dim in dict.fromkeys(dims) if dim != 1]
@@ -261,15 +279,21 @@ def broadcast_dim(*dims: Dim) -> Dim | None:
         return distinct[0] if distinct else 1
     if numbers := [dim for dim in distinct if not isinstance(dim, Symbol)]:
         return None if numbers[1:] else numbers[0]
-    members = sorted({member for dim in distinct for member in _members(dim)}, key=hash)
-    return derived(
-        broadcast_dim, *members, bounds=intervals.union(*map(bounds_of, distinct)) or _NON_NEGATIVE
-    )
+    members = {member for dim in distinct for member in _operands(dim, broadcast_dim) or [dim]}
+    # With a cap above 1, min(n, cap) broadcasts with n only if it is n.
+    for member in list(members):
+        for cap, n in itertools.permutations(_operands(member, minimum), 2):
+            if isinstance(cap, int) and cap > 1 and n in members:
+                members.remove(member)
+    if len(members) == 1:
+        return as_size(members.pop())
+    bounds = intervals.union(*map(bounds_of, distinct)) or _NON_NEGATIVE
+    return derived(broadcast_dim, *sorted(members, key=hash), bounds=bounds)
 
 
-def _members(dim: Dim) -> Shape:
+def _operands(dim: Dim, function: Callable[..., Any]) -> Shape:
     variable = dim.variable if isinstance(dim, Symbol) else None
-    return variable.operands if variable and variable.function is broadcast_dim else (dim,)
+    return variable.operands if variable and variable.function is function else ()
 
 
 def _terms(dim: Dim) -> dict[_Product, int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -44,21 +44,25 @@ class DType(Enum):
     def __str__(self) -> str:
         return self.name.lower()
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype[Any]:
         """Strings are held as `bytes` in object arrays."""
-        return _numpy_dtype(self)
+        if self is DType.BFLOAT16:
+            import ml_dtypes
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(object if self is DType.STRING or self.is_handle else str(self))
 
     @property
     def bits(self) -> int:
         return 8 * self.numpy.itemsize
 
-    @property
+    @cached_property
     def lowest(self) -> float:
         """The lowest finite value."""
         return -self.highest if self.is_float else int(np.iinfo(self.numpy).min)
 
-    @property
+    @cached_property
     def highest(self) -> float:
         """The highest finite value."""
         if self is DType.BFLOAT16:
@@ -81,15 +85,6 @@ class DType(Enum):
     @staticmethod
     def of(dtype: DTypeLike) -> DType:
         return _from_numpy(np.dtype(dtype))
-
-
-@cache
-def _numpy_dtype(dtype: DType) -> np.dtype[Any]:
-    if dtype is DType.BFLOAT16:
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(object if dtype is DType.STRING or dtype.is_handle else str(dtype))
 
 
 @cache

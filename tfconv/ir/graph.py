@@ -86,14 +86,14 @@ class Value:
 
     def place_variables(self) -> list[Variable]:
         """The variables in its shape and elements. New ones get its graph's depth and its name."""
-        found = []
         depth = self.graph.depth if self.graph else 0
-        name = (self.producer.name if self.producer else self.name).removesuffix(":0")
-        elements = () if self.elements is None else self.elements.flat
-        for axis, dim in enumerate([*(self.shape or ()), *elements]):
-            for variable in () if type(dim) is int else variables_in([dim]):
-                variable.place(depth, f"{name}_dim{axis}")
-                found.append(variable)
+        dims = [*(self.shape or ()), *(() if self.elements is None else self.elements.flat)]
+        found = variables_in(dims)
+        if [variable for variable in found if variable.depth is None or variable.depth > depth]:
+            name = (self.producer.name if self.producer else self.name).removesuffix(":0")
+            for axis, dim in enumerate(dims):
+                for variable in variables_in([dim]):
+                    variable.place(depth, f"{name}_dim{axis}")
         return found
 
 
@@ -341,6 +341,6 @@ def describe_shape(shape: Shape | None) -> str:
 
 
 def _dependencies(node: Node) -> Iterator[Node]:
-    values = operands(node) if node.attrs else node.inputs
+    values = operands(node) if node.attrs and node.subgraphs() else node.inputs
     producers = [value.producer for value in values if value and value.producer]
     return iter([*producers, *node.after] if node.after else producers)

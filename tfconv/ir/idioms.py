@@ -78,7 +78,10 @@ def int64(b: Builder, x: Size) -> Value:
 
 def dim(b: Builder, x: Value, axis: int) -> Value:
     """The size of an axis, as an int64 scalar. It is a constant if the size is static."""
-    return b.Gather(b.Shape(x), axis if x.shape is None else axis_of(x, axis))
+    if x.shape is None:
+        return b.Gather(b.Shape(x), axis)
+    size = x.shape[axis := axis_of(x, axis)]
+    return b.const(size, DType.INT64) if isinstance(size, int) else b.Gather(b.Shape(x), axis)
 
 
 def dims(b: Builder, x: Value, start: int = 0, stop: int | None = None) -> Value:

@@ -11,6 +11,7 @@ from tfconv.handlers.custom import ops_without_rows, own_handlers
 from tfconv.handlers.translate import below_their_rows, translate
 from tfconv.ir import Context, Origin
 from tfconv.ir.dialects import unqualified
+from tfconv.ir.shapes import ShapeEnv
 from tfconv.legalizer import legalize
 from tfconv.optimizer import optimize
 from tfconv.pipeline.boundary import (
@@ -29,6 +30,8 @@ class Built(NamedTuple):
     model: OnnxModel
     notes: list[str]
     details: list[str]
+    shapes: ShapeEnv
+    """What the model requires of the source's input sizes."""
 
 
 def build(job: Job, target: Target) -> Built:
@@ -61,7 +64,7 @@ def build(job: Job, target: Target) -> Built:
     notes += [
         f"The model has no {op} to pass through or handle." for op in own if op not in present
     ]
-    return Built(model, notes, [*source.details, *context.details])
+    return Built(model, notes, [*source.details, *context.details], context.shapes)
 
 
 def one_per_node(problems: Sequence[Problem]) -> list[Problem]:

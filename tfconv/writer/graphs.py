@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 import onnx
 
 from tfconv.ir import DType, Graph, Node, Symbol, Tensor, Value
+from tfconv.ir.dims import variables_in
 from tfconv.ir.protos import fill_node, fill_tensor, fill_type
 from tfconv.ir.schemas import schema_at
 
@@ -44,8 +45,9 @@ class GraphWriter:
         self._names = {value: value.name for value in graph.inputs}
         self._value_names = Names([*self._names.values(), *output_names])
         self._node_names = Names()
-        self._dim_names = Names()
-        self._labels: dict[Symbol, str] = {}
+        variables = variables_in(dim for value in graph.inputs for dim in value.shape or ())
+        self._labels = {variable.symbol: variable.name for variable in variables if variable.name}
+        self._dim_names = Names(self._labels.values())
         self._write(root, graph, output_names)
 
     def _write(self, proto: onnx.GraphProto, graph: Graph, output_names: Sequence[str]) -> None:

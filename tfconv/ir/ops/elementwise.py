@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from tfconv.ir import intervals
+from tfconv.ir import dims, intervals
 from tfconv.ir.dims import (
     Dim,
     Shape,
     as_size,
-    bounds_of,
     derived,
     is_at_least,
     is_size,
@@ -199,32 +198,18 @@ _broadcasting(
 )
 
 
-def _max(a: Dim, b: Dim, *more: Dim) -> Dim | None:
-    if more or is_at_least(a, b) or is_at_least(b, a):
-        return None if more else a if is_at_least(a, b) else b
-    bounds = intervals.largest(bounds_of(a), bounds_of(b))
-    return derived(_max, a, b, bounds=bounds) if bounds.low >= 0 else None
-
-
-def _min(a: Dim, b: Dim, *more: Dim) -> Dim | None:
-    if more or is_at_least(a, b) or is_at_least(b, a):
-        return None if more else b if is_at_least(a, b) else a
-    bounds = intervals.smallest(bounds_of(a), bounds_of(b))
-    return derived(_min, a, b, bounds=bounds) if bounds.low >= 0 else None
-
-
 _broadcasting(
     "Max",
     lambda *xs: reduce(np.maximum, xs),
     Trait.COMMUTATIVE | Trait.SELECTS,
-    elements=_each(_max),
+    elements=_each(lambda *xs: dims.maximum(*xs) if len(xs) == 2 else None),
     bounds=_combined(intervals.largest),
 )
 _broadcasting(
     "Min",
     lambda *xs: reduce(np.minimum, xs),
     Trait.COMMUTATIVE | Trait.SELECTS,
-    elements=_each(_min),
+    elements=_each(lambda *xs: dims.minimum(*xs) if len(xs) == 2 else None),
     bounds=_combined(intervals.smallest),
 )
 

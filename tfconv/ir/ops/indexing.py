@@ -16,6 +16,7 @@ from tfconv.ir.dims import (
     derived,
     is_at_least,
     is_size,
+    minimum,
     product,
     unknown,
     unknown_shape,
@@ -78,6 +79,8 @@ def _slice_length(dim: Dim, start: Any, end: Any, step: Any) -> Dim:
         stop = dim if to_the_edge else dim + end if isinstance(end, int) and end < 0 else end
         if is_size(stop) and is_at_least(dim, stop) and is_at_least(stop, start):
             return stop - start
+        if start == 0 and is_size(end) and (length := minimum(dim, end)) is not None:
+            return length
     return derived(_slice_length, dim, start, end, step)
 
 

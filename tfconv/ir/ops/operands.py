@@ -68,8 +68,14 @@ def without_overflow(dtype: DType, element: Dim | None) -> Dim | None:
     """`element`, or None if it may not fit `dtype`. Sizes are taken to fit in int32."""
     if isinstance(element, Symbol):
         return element if max(map(abs, element.terms.values())) <= _LARGEST_FACTOR else None
+    if element is None:
+        return None
     return (
-        element if element is None or dtype is DType.BOOL or abs(element) <= dtype.highest else None
+        bool(element)
+        if dtype is DType.BOOL
+        else int(element)
+        if abs(element) <= dtype.highest
+        else None
     )
 
 

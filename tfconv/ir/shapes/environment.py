@@ -27,6 +27,7 @@ class ShapeEnv:
         self._solved: dict[Variable, Dim] = {}
         self._exact: set[Variable] = set()  # Quotients that leave no remainder.
         self._resolved: dict[Variable | Symbol, Dim] = {}
+        self._unaffected: set[Variable] = set()  # Those that are known to resolve to themselves.
         self._likely: dict[tuple[Dim, Dim], None] = {}
         self._inputs: set[Variable] = set()
         self._order: dict[Variable, int] = {}
@@ -103,14 +104,19 @@ class ShapeEnv:
         """Bring a new or changed value up to date, and keep it so while learning."""
         if value.elements is None and dims.is_static(value.shape or ()):
             return
-        if self._solved or self._exact:
-            value.shape = value.shape and tuple(map(self.resolve, value.shape))
+        variables = value.place_variables()
+        if (self._solved or self._exact) and not self._unaffected.issuperset(variables):
+            value.shape = self.resolve_shape(value.shape)
             if value.elements is not None:
                 resolved = [e and self.resolve(e) for e in value.elements.flat]
                 value.elements = np.array(resolved, object).reshape(value.elements.shape)
-        for variable in value.place_variables():
-            if self.is_learning:
-                self._dependents_of(variable)[value] = None
+            variables = value.place_variables()
+        for variable in variables if self.is_learning else ():
+            self._dependents_of(variable)[value] = None
+
+    def resolve_shape(self, shape: Shape | None) -> Shape | None:
+        """For comparing a shape that was computed from others with a value's."""
+        return shape and tuple(map(self.resolve, shape))
 
     def resolve(self, dim: Dim) -> Dim:
         """`dim` in terms of the variables that are still unsolved."""
@@ -138,6 +144,8 @@ class ShapeEnv:
                 found = variable.function(*operands) if operands != variable.operands else None
             if found is not None:
                 self._resolved[variable] = dims.as_size(self.resolve(found))
+            elif variable not in self._exact:
+                self._unaffected.add(variable)
         return self._resolved[variable]
 
     def _solve(self, a: Dim, b: Dim, depth: int) -> bool:
@@ -149,8 +157,9 @@ class ShapeEnv:
         variables = variables_in([zero])
         if not all(variable in self._order for variable in variables):
             return False
-        for variable in sorted(variables, key=lambda v: (not v.name, self._order[v]), reverse=True):
-            if (variable.depth or 0) < depth:
+        for variable in sorted(variables, key=self._order.__getitem__, reverse=True):
+            # A named variable stays, so that its name reaches the ONNX model.
+            if (variable.depth or 0) < depth or (variable.name and self.is_learning):
                 continue
             if (solution := self._solution(zero, variable)) is not None:
                 self._solved[variable] = solution
@@ -184,6 +193,7 @@ class ShapeEnv:
 
     def _update_dependents(self, variable: Variable) -> None:
         self._resolved.clear()
+        self._unaffected.clear()
         pending: list[Value | Variable] = [variable]
         seen = set(pending)
         for each in pending:

@@ -76,12 +76,8 @@ def track_elements(
     if results is None:
         return
     for value, result in zip(outputs, results if op == "Split" else [results], strict=True):
-        found = [
-            e.item() if isinstance(e, np.generic | np.ndarray) else e
-            for e in np.array(result, object).flat
-        ]
-        found = [without_overflow(value.dtype, element) for element in found]
-        if any(element is not None for element in found):
+        found = [without_overflow(value.dtype, e) for e in np.asarray(result, object).flat]
+        if found.count(None) < len(found):
             value.elements = np.array(found, object).reshape(value.static_shape or ())
 
 

@@ -16,12 +16,13 @@ _JOINED_MASKS = P["And", "Or"]("mask", "other")
 
 @RULES.matching(P[_NEUTRAL]("x", Constant("other")))
 def drop_neutral_operand(b: Builder, node: Node, x: Value, other: Value) -> Value | None:
-    return x if is_all(other, _NEUTRAL[node.op]) and _fits(x, other) else None
+    return x if is_all(other, _NEUTRAL[node.op]) and _fits(b, x, other) else None
 
 
-def _fits(x: Value, other: Value) -> bool:
+def _fits(b: Builder, x: Value, other: Value) -> bool:
     """Whether broadcasting with `other` leaves `x` as it is."""
-    return other.rank == 0 or (x.shape is not None and broadcast(x.shape, other.shape) == x.shape)
+    shape = b.shapes.resolve_shape(broadcast(x.shape, other.shape))
+    return other.rank == 0 or (shape is not None and shape == x.shape)
 
 
 @RULES.matching(P.Neg(P.Neg("x")) | P.Not(P.Not("x")))
@@ -46,7 +47,7 @@ def broadcast_without_expand(b: Builder, node: Node) -> Value | None:
         shape = inputs[0].shape
         for other in inputs[1:]:
             shape = broadcast(shape, other.shape)
-        if shape == node.output.shape:
+        if b.shapes.resolve_shape(shape) == node.output.shape:
             return b.apply(node.op, *inputs, **node.attrs)
     return None
 

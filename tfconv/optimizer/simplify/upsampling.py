@@ -27,7 +27,7 @@ def repeat_pixels(b: Builder, x: Value, wide: Value, repeats: list[int], y: Valu
     if axis not in _SPATIAL_AXES or repeats.count(1) != 4 or count < 2:
         return None
     is_split = wide.shape == (*shape[: axis + 1], 1, *shape[axis + 1 :])
-    if not is_split or y.shape != with_dim(shape, axis, shape[axis] * count):
+    if not is_split or y.shape != with_dim(shape, axis, b.shapes.resolve(shape[axis] * count)):
         return None
     is_long = any(isinstance(n, int) and n > _LONGEST_EXACT_AXIS for n in y.shape or ())
     if is_long or b.target.opset < 11 or not b.target.has("Resize", x.dtype):
