@@ -81,7 +81,7 @@ class _Translator:
                 self.problems[refusal.at(*node.origin)] = None
         return [_look_up(b, known, value) for value in source.outputs]
 
-    def _convert(self, b: Builder, node: Node, inputs: list[Operand | None]) -> list[Operand]:
+    def _convert(self, b: Builder, node: Node, inputs: Sequence[Operand | None]) -> list[Operand]:
         results = self._run_handler(b, node, inputs)
         for index, value in enumerate(node.outputs[len(results) :], len(results)):
             if value.users:
@@ -94,7 +94,9 @@ class _Translator:
                 b.shapes.refine(result.graph or b.graph, result, [None] * len(value.shape))
         return results
 
-    def _run_handler(self, b: Builder, node: Node, inputs: list[Operand | None]) -> list[Operand]:
+    def _run_handler(
+        self, b: Builder, node: Node, inputs: Sequence[Operand | None]
+    ) -> list[Operand]:
         self._require_handler(node)
         own = self.own.get(unqualified(node.op))
         try:

@@ -7,7 +7,7 @@ anywhere and calls `replace`, and what nothing needs any more is gone.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -123,13 +123,14 @@ class Node:
     ) -> None:
         self.graph = graph
         self.op = op
-        self.inputs: list[Any] = list(inputs)  # Values; None only where the op allows it.
+        # Typed without None, since an input that the op requires is never absent.
+        self.inputs = cast("list[Value]", list(inputs))
         self.attrs = attrs
         self.outputs = list(outputs)
         self.origin = origin
         self.after: Sequence[Node] = ()  # Control edges. Only source graphs have them.
         self.is_live = True
-        self._places: tuple[list[Any], dict[Value, list[int]]] | None = None
+        self._places: tuple[list[Value], dict[Value, list[int]]] | None = None
         for value in self.inputs:
             if value is not None:
                 value.users[self] = None
@@ -181,7 +182,7 @@ class Node:
 
     def set_inputs(self, inputs: Iterable[Value | None]) -> None:
         """Rewire this node, and drop what only its former inputs needed."""
-        former, self.inputs = self.inputs, list(inputs)
+        former, self.inputs = self.inputs, cast("list[Value]", list(inputs))
         for value in former:
             if value is not None:
                 value.users.pop(self, None)

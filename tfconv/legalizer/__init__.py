@@ -33,7 +33,9 @@ def _note_narrowing(stage: Search) -> bool:
     for wide, narrow in stage.target.profile.narrows.items():
         for node in stage.nodes():
             values = [x for x in node.inputs if x and x.dtype is wide and x.graph]
-            if any(wide.is_float or not (x.producer or x.graph.parent) for x in values):
+            if any(
+                wide.is_float or not (x.producer or (x.graph and x.graph.parent)) for x in values
+            ):
                 stage.builder(node).note(
                     f"works on {wide}, which {stage.target.name} narrows to {narrow}"
                 )

@@ -19,12 +19,12 @@ def ancestors(roots: Iterable[Node], is_border: Callable[[Node], bool] | None = 
     A border node is included, but not what lies behind it.
     """
     found = list(dict.fromkeys(roots))
-    seen = {None, *found}
+    seen = set(found)
     for node in found:
         if is_border and is_border(node):
             continue
         for earlier in [value.producer for value in node.inputs if value] + [*node.after]:
-            if earlier not in seen:
+            if earlier and earlier not in seen:
                 seen.add(earlier)
                 found.append(earlier)
     return found

@@ -124,7 +124,7 @@ def _scale_and_offset(node: Node, tail: _Tail) -> tuple[Array | None, Array | No
     if node.op == "BatchNormalization" and tail.axes == (1,) and len(node.outputs) == 1:
         if not all(is_moderate(parameter) for parameter in node.inputs[1:]):
             return None
-        gamma, beta, mean, variance = (p.array.astype(float) for p in node.inputs[1:])
+        gamma, beta, mean, variance = (np.array(p.array, float) for p in node.inputs[1:])
         if (variance := variance + node.attrs.get("epsilon", 1e-5)).min() <= 0:
             return None
         return gamma / np.sqrt(variance), beta - mean * gamma / np.sqrt(variance)

@@ -38,6 +38,7 @@ def keep_leading_axes(
     result = b.Add(b.MatMul(x, weights), bias) if bias else b.MatMul(x, weights)
     if len(shape) == len(x.shape) and result.shape == shape:
         return result
-    if node.attrs.get("allowzero") or (node.inputs[1].is_constant and node.inputs[1].array.all()):
+    sizes = node.inputs[1].array
+    if node.attrs.get("allowzero") or (sizes is not None and sizes.all()):
         return b.Reshape(result, node.inputs[1], **node.attrs)
     return reshaped_to(b, result, shape)

@@ -69,7 +69,8 @@ class _Conditions:
         self.merges: list[Node] = []
         """Those that close an outermost condition."""
         for node in nodes:
-            inner = max(map(self._guard, [*node.inputs, *node.after]), key=len, default=())
+            earlier: list[Node | Value] = [*node.inputs, *node.after]
+            inner = max(map(self._guard, earlier), key=len, default=())
             guard = self.guards[node] = inner[:-1] if self._closes_a_condition(node) else inner
             self.guards.update(dict.fromkeys(node.outputs, guard))
             if node.op in SWITCHES:

@@ -29,8 +29,8 @@ def raise_loops(graph: Graph) -> None:
             raise_loops(subgraph)
     switches: dict[Node, list[Node]] = {}
     for node in nodes:
-        if node.op == "Switch" and node.inputs[1].op == "LoopCond":
-            switches.setdefault(node.inputs[1].producer, []).append(node)
+        if node.op == "Switch" and (test := node.inputs[1].producer) and test.op == "LoopCond":
+            switches.setdefault(test, []).append(node)
     exits: dict[Node, list[Node]] = {}
     for node in nodes:
         if node.op == "Exit" and node.inputs[0].producer:

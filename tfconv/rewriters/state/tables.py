@@ -20,6 +20,7 @@ def resolve_tables(nodes: Sequence[Node]) -> None:
         raise UnsupportedModelError([Problem(n.op, n.name, cause, None, remedy) for n in changes])
     for node in uses:
         table = node.inputs[0].producer
+        assert table is not None
         table.op = "HashTableV2"
         rewire(table, [])
         if node.op == "LookupTableSizeV2":

@@ -46,7 +46,8 @@ def _require_initial_values(nodes: Sequence[Node], writes: Counter[str]) -> None
         name = _variable(node)
         is_changed = node.attrs.get("is_initializer") and writes[name] > 1
         is_lazy = node.op == "VarIsInitializedOp" and writes[name]
-        if name and (is_changed or is_lazy) and not node.inputs[0].producer.attrs["saved"]:
+        handle = node.inputs[0].producer if name else None
+        if handle and (is_changed or is_lazy) and not handle.attrs["saved"]:
             raise ReadError(
                 f"the variable {name!r} changes from call to call, and its first value is not "
                 "a constant; --no-expose-state converts the first call"

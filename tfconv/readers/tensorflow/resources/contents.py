@@ -172,8 +172,8 @@ class Resources:
             raise _cannot_follow(node)
         if node.op == "RestoreV2":
             return self._restored(value, depth)
-        handle = node.inputs[0]
-        return self._variable(handle.producer, depth) if handle.op == "VarHandleOp" else None
+        handle = node.inputs[0].producer
+        return self._variable(handle, depth) if handle and handle.op == "VarHandleOp" else None
 
     def _restored(self, value: Value, depth: int) -> Tensor:
         if self.bundle is None:
