@@ -34,7 +34,9 @@ class Handler:
     def __call__(
         self, b: Builder, node: Node, inputs: Sequence[Operand | None], call: Call
     ) -> list[Operand]:
-        offered = {**node.attrs, "node": node, "call": call, "strategy": self.strategy}
+        offered = {**node.attrs, "node": node, "call": call}
+        if self.strategy is not None:
+            offered["strategy"] = self.strategy
         keywords = {}
         for name, is_required in self._keywords.items():
             if name in offered:

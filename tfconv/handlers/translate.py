@@ -1,4 +1,4 @@
-"""Run the handlers over a source graph, and collect all that stands in the way."""
+"""Run the handlers over a source graph, and collect every node's problems."""
 
 from __future__ import annotations
 
@@ -21,7 +21,9 @@ from tfconv.handlers.table import rows_of
 from tfconv.ir import Builder, Context, Graph, Node, Origin, Value
 from tfconv.ir.dialects import unqualified
 
-_WAYS_ROUND_AN_OP = "cut it off with --inputs or --outputs, or pass it through with --custom-ops"
+_UNSUPPORTED_OP_REMEDY = (
+    "cut it off with --inputs or --outputs, or pass it through with --custom-ops"
+)
 # What sizes, axes and options out of range raise. A damaged file can hold any.
 _BAD_VALUES = (ArithmeticError, LookupError, ValueError)
 
@@ -128,10 +130,10 @@ class _Translator:
             raise Unsupported(f"is supported only as {ABSORBED[node.op]}")
         if node.op in REFUSED:
             raise Unsupported(REFUSED[node.op], remedy=self.cut)
-        raise Unsupported("is not supported", remedy=_WAYS_ROUND_AN_OP)
+        raise Unsupported("is not supported", remedy=_UNSUPPORTED_OP_REMEDY)
 
     def _survey(self, node: Node) -> None:
-        """Record what the table alone says against a node that has no inputs to try it on."""
+        """Check a node whose inputs failed to convert against the table alone."""
         for each in (node, *node.inner_nodes()):
             try:
                 self._require_handler(each)
