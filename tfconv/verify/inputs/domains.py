@@ -131,7 +131,11 @@ def _index_count(node: Node) -> int | None:
     if op not in ("Gather", "EmbeddingLookup"):
         return node.attrs.get("num_partitions")
     table = inputs[op == "EmbeddingLookup"]
-    while table.shape is None and family(table.producer) in ("Dequantize", "Cast", "Identity"):
+    while (
+        table.producer
+        and table.shape is None
+        and family(table.producer) in ("Dequantize", "Cast", "Identity")
+    ):
         table = table.producer.inputs[0]
     axis = (inputs[2].scalar if len(inputs) > 2 else node.attrs.get("axis")) or 0
     size = table.shape[axis] if table.shape and -len(table.shape) <= axis < len(table.shape) else 0
@@ -140,7 +144,7 @@ def _index_count(node: Node) -> int | None:
 
 def _divided_values(node: Node, op: str, index: int) -> Value | None:
     if op in ("RaggedTensorToSparse", "RaggedGather") and index == 0:
-        values = node.inputs[1]
+        values: Value | None = node.inputs[1]
     elif op == "RaggedTensorToTensor" and node.attrs["row_partition_types"] == ["ROW_SPLITS"]:
         values = node.inputs[1] if index == 3 else None
     else:
