@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 from tests.support import check, fed, graph, op_counts
 
@@ -34,7 +35,20 @@ def test_bits_come_through(source, target):
     pieces = np.dtype(target).itemsize // x.itemsize
     x = x.reshape(-1, pieces) if pieces > 1 else x
     case = graph("Bitcast", lambda x: tf.bitcast(x, target), fed(x).open(0))
-    case.but(tolerance=1e-300).check(13)
+    case.but(tolerance=1e-300).check(13, 26)
+
+
+ODD_NANS = np.array([0x7FC00001, 0xFFC00000, 0x7FFFFFFF], np.uint32).view(np.float32)
+
+
+def test_a_nan_keeps_its_bits_from_opset_26():
+    check(lambda x: tf.bitcast(x, tf.int32), fed(ODD_NANS), opsets=[26])
+    check(lambda x: tf.bitcast(x, tf.uint16), fed(ODD_NANS.astype(float)), opsets=[26])
+
+
+def test_a_nan_stops_the_run_before_opset_26():
+    with pytest.raises(InvalidArgument, match="out of"):
+        check(lambda x: tf.bitcast(x, tf.int32), fed(ODD_NANS))
 
 
 def test_keras_argmax_needs_no_bits():

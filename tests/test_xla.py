@@ -84,6 +84,16 @@ CASES = {
         fed(3.0),
     ),
     "buckets": (lambda x: raw.Bucketize(input=x, boundaries=[0.0, 1]), fed([NAN, 1, 0.5, -INF])),
+    "in the top k": (
+        lambda x, at: tf.math.in_top_k(at, x, 1),
+        fed([[1, NAN, 2], [1, 2, 3], [1, INF, 0], [-1, -2, -3], [-1, -2, -3]]),
+        fed([2, 7, 1, 7, -1]),
+    ),
+    "masked pool": (
+        lambda x: tf.nn.max_pool1d(x[None, :, None], 2, 2, "VALID"),
+        fed([-INF, -INF, -INF, 1, np.finfo("f").min, -INF]),
+    ),
+    "masked argmax": (tf.argmax, fed([-INF, np.finfo("f").min, -INF])),
     "in a branch": (
         lambda x, at: tf.cond(at[0] < 0, lambda: tf.gather(x, at), lambda: x[:2]),
         VECTOR,

@@ -90,9 +90,9 @@ def test_a_rounded_nan_is_not_taken_for_a_whole_number():
     nodes.check(18, expected=[np.array([np.nan])])
 
 
-def test_a_loss_of_precision_is_noted():
-    converted = one("Det", floats(3, 3, dtype=np.float64)).convert(18)
-    assert converted.notes == ["is computed in float32, because the target has no Det for float64"]
+def test_float64_is_refused_rather_than_rounded():
+    with pytest.raises(UnsupportedModelError, match="Det in float64"):
+        one("Det", floats(3, 3, dtype=np.float64)).convert(18)
 
 
 def test_int64_is_refused_rather_than_rounded():

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
+
 from tfconv.handlers.common.axes import along_axis
 from tfconv.handlers.common.indices import one_hot_mask
 from tfconv.handlers.elementwise.logic import is_finite
 from tfconv.handlers.registry import handler
-from tfconv.ir import Builder, DType, Value
+from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, flatten, vector
 from tfconv.ir.rewrite import P, match
+from tfconv.ir.shapes import may_be_nan
 
 # What `axis=None` is for a tensor whose rank is open.
 _EVERY_AXIS = P.Cast(P.Range(0, P.Cast(P.Size(P.Shape("x"))), 1))
@@ -92,16 +95,31 @@ def l2_loss(b: Builder, x: Value) -> Value:
     return b.Mul(b.ReduceSum(b.Mul(x, x), keepdims=0), 0.5)
 
 
-@handler("ArgMax")
-def arg_max(b: Builder, x: Value, axis: Value, *, output_type: DType) -> Value:
-    (index,) = along_axis(b, x, axis, lambda b, along: [b.ArgMax(x, axis=along, keepdims=0)])
-    return cast(b, index, output_type)
+@handler("ArgMax", "ArgMin")
+def position_of_extreme(
+    b: Builder, x: Value, axis: Value, *, output_type: DType, node: Node, xla_compiled: bool = False
+) -> Value:
+    """TensorFlow takes an element only if it beats the dtype's limit, which NaN never does."""
+    if may_be_nan(x) and not _is_softmax_along(x, axis):
+        limit = math.inf if xla_compiled else x.dtype.highest
+        if node.op == "ArgMax":
+            x = b.Where(b.Greater(x, -limit), x, -limit)
+        else:
+            x = b.Where(b.Less(x, limit), x, limit)
+    return first_extreme(b, node.op, x, axis, output_type)
 
 
-@handler("ArgMin")
-def arg_min(b: Builder, x: Value, axis: Value, *, output_type: DType) -> Value:
-    (index,) = along_axis(b, x, axis, lambda b, along: [b.ArgMin(x, axis=along, keepdims=0)])
-    return cast(b, index, output_type)
+def first_extreme(b: Builder, op: str, x: Value, axis: Value, dtype: DType) -> Value:
+    """ONNX's ArgMax or ArgMin, along an axis that may come at run time."""
+    (index,) = along_axis(b, x, axis, lambda b, along: [b.apply(op, x, axis=along, keepdims=0)])
+    return cast(b, index, dtype)
+
+
+def _is_softmax_along(x: Value, axis: Value) -> bool:
+    """Then a row is NaN throughout or not at all."""
+    if not (x.producer and x.op == "Softmax" and x.rank and axis.scalar is not None):
+        return False
+    return bool((x.producer.attrs.get("axis", -1) - axis.scalar) % x.rank == 0)
 
 
 @handler("TopKV2")
@@ -111,8 +129,13 @@ def top_k(b: Builder, x: Value, k: Value, *, index_type: DType = DType.INT32) ->
 
 
 @handler("InTopKV2")
-def in_top_k(b: Builder, scores: Value, targets: Value, k: Value) -> Value:
-    """A tie is in. A target out of range, or a row that is not finite, is out."""
+def in_top_k(
+    b: Builder, scores: Value, targets: Value, k: Value, *, xla_compiled: bool = False
+) -> Value:
+    """A tie is in. A target out of range, or a row that is not finite, is out.
+
+    XLA looks only at the target's own score, and takes that of one out of range to be 0.
+    """
     last = b.const([-1])
     is_target = one_hot_mask(b, targets, dim(b, scores, -1))
     own = b.ReduceSum(b.Where(is_target, scores, 0), last, keepdims=1)
@@ -121,6 +144,8 @@ def in_top_k(b: Builder, scores: Value, targets: Value, k: Value) -> Value:
         reduce_any(b, is_target, last, keep_dims=False),
         reduce_all(b, is_finite(b, scores), last, keep_dims=False),
     )
+    if xla_compiled:
+        is_valid = b.Squeeze(is_finite(b, own), last)
     return b.And(is_valid, b.Less(better, cast(b, k, DType.FLOAT32)))
 
 

@@ -18,6 +18,7 @@ from tfconv.handlers.common.positions import (
     true_positions,
     unravel,
 )
+from tfconv.handlers.elementwise.transcendental import has_sign_bit
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (
@@ -137,4 +138,6 @@ def _identities(b: Builder, x: Value) -> Value:
         return x if x.dtype is DType.STRING else int64(b, x)
     is_nan = b.IsNaN(x)
     numbered = distinct(b, b.Where(is_nan, 0, x)).inverse
+    if x.dtype.bits == 16:  # TensorFlow hashes these by their bits, so -0 is not 0.
+        numbered = b.Add(b.Mul(numbered, 2), int64(b, has_sign_bit(b, x)))
     return b.Where(is_nan, b.Sub(-1, positions(b, x)), numbered)

@@ -1,4 +1,4 @@
-"""Bitcast. ONNX cannot reinterpret memory, so at run time the bits are worked out as numbers."""
+"""Bitcast. Before opset 26 ONNX cannot reinterpret memory, so the bits are computed as numbers."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, int64, unstack
 
+_BITCAST_SINCE = 26
 _FRACTION_BITS = {DType.FLOAT16: 10, DType.FLOAT32: 23}
 
 
-@handler("Bitcast", limits="at run time, integers, float16 and float32; all NaNs are alike")
+@handler("Bitcast", limits="before opset 26, no float64 or bfloat16, and the run stops on a NaN")
 def bitcast(b: Builder, x: Value, *, type: DType) -> Value:
     if x.dtype is type or (x.dtype.is_integer and type.is_integer and x.dtype.bits == type.bits):
         return cast(b, x, type)
@@ -23,8 +24,15 @@ def bitcast(b: Builder, x: Value, *, type: DType) -> Value:
         shape = array.shape[:-1] if x.dtype.bits < type.bits else array.shape
         pieces = [x.dtype.bits // type.bits] if x.dtype.bits > type.bits else []
         return b.const(np.frombuffer(array.tobytes(), type.numpy).reshape([*shape, *pieces]))
-    if not all(each.is_integer or each in _FRACTION_BITS for each in (x.dtype, type)):
+    if not all(each.is_integer or each.is_float for each in (x.dtype, type)):
         raise Unsupported(f"reads the bits of {x.dtype} as {type}, which ONNX cannot")
+    if b.target.has("BitCast"):
+        words = b.BitCast(x, to=DType[f"INT{x.dtype.bits}"]) if x.dtype.is_float else x
+        words = _regrouped(b, int64(b, words), x.dtype.bits, type.bits)
+        words = cast(b, words, DType[f"INT{type.bits}"])
+        return b.BitCast(words, to=type) if type.is_float else cast(b, words, type)
+    if any(each.is_float and each not in _FRACTION_BITS for each in (x.dtype, type)):
+        raise Unsupported(f"reads the bits of {x.dtype} as {type}", opset=_BITCAST_SINCE)
     words = _encoded(b, x) if x.dtype.is_float else int64(b, x)
     words = _regrouped(b, words, x.dtype.bits, type.bits)
     return _decoded(b, words, type) if type.is_float else cast(b, words, type)
@@ -61,7 +69,8 @@ def _encoded(b: Builder, x: Value) -> Value:
     # The nudge exceeds the logarithm's error, and is less than the step to the next float.
     exponent = b.Max(b.Floor(b.Add(b.Div(b.Log(size), math.log(2)), 1e-10)), 1 - bias)
     finite = b.Mul(b.Add(b.Add(exponent, bias - 1), b.Div(size, _power_of_two(b, exponent))), unit)
-    special = b.Where(b.IsNaN(x), b.const(infinity + unit // 2, DType.FLOAT64), infinity)
+    # Arithmetic cannot read the sign and payload of a NaN, so one is an index out of range.
+    special = b.Gather(b.const([infinity], DType.FLOAT64), int64(b, b.IsNaN(x)))
     magnitude = int64(b, b.Where(b.Less(size, math.inf), finite, special))
     return b.Add(magnitude, b.Mul(int64(b, has_sign_bit(b, wide)), 2 ** (x.dtype.bits - 1)))
 

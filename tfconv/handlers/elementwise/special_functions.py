@@ -1,4 +1,4 @@
-"""The gamma function's family, the normal distribution's quantiles, and Bessel functions."""
+"""The gamma function's family, and Bessel functions."""
 
 from __future__ import annotations
 
@@ -14,20 +14,6 @@ from tfconv.ir.idioms import cast
 _SHIFT = 8  # From here on, the terms below give float64's precision.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B2, B4, ...
 
-# Peter Acklam's rational approximations to the normal quantile, lowest power first.
-_TAIL_BELOW = 0.02425
-_CENTRE = (
-    (2.506628277459239, -30.66479806614716, 138.357751867269, -275.9285104469687,
-     220.9460984245205, -39.69683028665376),
-    (1, -13.28068155288572, 66.80131188771972, -155.6989798598866, 161.5858368580409,
-     -54.47609879822406),
-)  # fmt: skip
-_TAIL = (
-    (2.938163982698783, 4.374664141464968, -2.549732539343734, -2.400758277161838,
-     -0.3223964580411365, -0.007784894002430293),
-    (1, 3.754408661907416, 2.445134137142996, 0.3224671290700398, 0.007784695709041462),
-)  # fmt: skip
-_NINE_DIGITS = "about nine digits, in float64 too"
 _BESSEL_SERIES_FROM = 50
 _ANGLES = np.pi * (np.arange(32) + 0.5) / 32
 
@@ -68,29 +54,6 @@ def digamma(b: Builder, x: Value) -> Value:
     left = b.Sub(right, b.Div(b.Mul(b.Cos(angle), math.pi), b.Sin(angle)))
     left = b.Where(b.Equal(angle, 0), math.nan, left)
     return cast(b, b.Where(is_left, left, right), x.dtype)
-
-
-@handler("Ndtri", limits=_NINE_DIGITS)
-def ndtri(b: Builder, x: Value) -> Value:
-    p = cast(b, x, DType.FLOAT64)
-    tail = b.Min(p, b.Sub(1, p))
-    return cast(b, _normal_quantile(b, b.Sub(p, 0.5), tail), x.dtype)
-
-
-@handler("Erfinv", limits=_NINE_DIGITS)
-def erfinv(b: Builder, x: Value) -> Value:
-    offset = b.Mul(cast(b, x, DType.FLOAT64), 0.5)
-    quantile = _normal_quantile(b, offset, b.Sub(0.5, b.Abs(offset)))
-    return cast(b, b.Mul(quantile, math.sqrt(0.5)), x.dtype)
-
-
-def _normal_quantile(b: Builder, offset: Value, tail: Value) -> Value:
-    """Of the probability that lies `offset` from a half, and `tail` from the nearer of 0 and 1."""
-    square, depth = b.Mul(offset, offset), b.Sqrt(b.Mul(b.Log(tail), -2))
-    central = b.Mul(offset, b.Div(*(polynomial(b, square, terms) for terms in _CENTRE)))
-    lower = b.Div(*(polynomial(b, depth, terms) for terms in _TAIL))
-    outer = b.Mul(b.Sign(offset), b.Where(b.Equal(tail, 0), math.inf, b.Neg(lower)))
-    return b.Where(b.Less(tail, _TAIL_BELOW), outer, central)
 
 
 @handler("BesselI0", "BesselI0e", "BesselI1", "BesselI1e")

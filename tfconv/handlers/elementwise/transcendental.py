@@ -9,22 +9,9 @@ from tfconv.ir import Builder, Value
 from tfconv.ir.formulas import expm1, log1p
 
 same_as_onnx("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cos", "Cosh", "Sin", "Sinh", "Tan")
-same_as_onnx("Erf", "Exp", "Tanh")
+same_as_onnx("Erf", "Exp", "Log", "Tanh")
 handler("Expm1")(expm1)
 handler("Log1p")(log1p)
-
-
-@handler("Log")
-def log(b: Builder, x: Value) -> Value:
-    """onnxruntime's Sigmoid loses its digits near 0, which a logarithm would magnify."""
-    if x.producer and x.producer.op == "Sigmoid":
-        return b.Neg(b.Softplus(b.Neg(x.producer.inputs[0])))
-    return b.Log(x)
-
-
-@handler("Erfc", limits="computed as 1 - erf, so its far tail is zero")
-def erfc(b: Builder, x: Value) -> Value:
-    return b.Sub(1, b.Erf(x))
 
 
 @handler("Xlogy")

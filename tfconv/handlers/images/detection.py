@@ -7,8 +7,11 @@ from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.control import branch
 from tfconv.ir.idioms import cast, dim, flatten, full, int64, iota, pad_axis, reshape, vector
+from tfconv.ir.ops import Trait, ops_with
 
 _FLOAT, _INDEX = DType.FLOAT32, DType.INT32
+_BLANK = -1
+"""The score and the class of an unused slot in combined suppression."""
 
 
 @handler("NonMaxSuppression")
@@ -74,7 +77,7 @@ def non_max_suppression_v5(
     return with_count(b, results, limit if pad_to_max_output_size else None)
 
 
-@handler("CombinedNonMaxSuppression", limits="keeps boxes that score below -1, which TF blanks")
+@handler("CombinedNonMaxSuppression")
 def combined_non_max_suppression(
     b: Builder,
     boxes: Value,
@@ -109,17 +112,42 @@ def combined_non_max_suppression(
         full(b, b.Shape(flat), GONE, _FLOAT), places, b.Gather(flat, places)
     )
     survivors = reshape(b, survivors, batch, b.Mul(classes, anchors))
-    best, place = b.multi("TopK", 2, pad_axis(b, survivors, 1, 0, size, GONE), vector(b, size))
-    is_valid = b.Greater(best, GONE)
+    least = score_threshold.scalar
+    if (least is None or least < _BLANK) and not _are_probabilities(scores):
+        slots = b.Mul(classes, b.Min(int64(b, class_limit), anchors))
+        best, place, is_valid = _ranked_among_blanks(b, survivors, size, slots)
+        is_box = b.And(is_valid, b.Less(place, dim(b, survivors, 1)))
+    else:
+        best, place = b.multi("TopK", 2, pad_axis(b, survivors, 1, 0, size, GONE), vector(b, size))
+        is_box = is_valid = b.Greater(best, GONE)
 
     label = b.Div(place, b.Max(anchors, 1))
     anchor = b.Sub(place, b.Mul(label, anchors))
+    shown = cast(b, label, _FLOAT)
     return [
-        _chosen_boxes(b, boxes, anchor, label, is_valid, clip_boxes),
+        _chosen_boxes(b, boxes, anchor, label, is_box, clip_boxes),
         b.Where(is_valid, best, 0),
-        b.Where(is_valid, cast(b, label, _FLOAT), 0),
+        b.Where(is_valid, shown if is_box is is_valid else b.Where(is_box, shown, _BLANK), 0),
         b.ReduceSum(cast(b, is_valid, _INDEX), [1], keepdims=0),
     ]
+
+
+def _are_probabilities(scores: Value) -> bool:
+    while scores.producer and scores.op in ops_with(Trait.MOVES_DATA):
+        scores = scores.producer.inputs[0]
+    return scores.op in ("Sigmoid", "Softmax")
+
+
+def _ranked_among_blanks(b: Builder, survivors: Value, size: Value, slots: Value) -> list[Value]:
+    """The best scores of each image, their places, and which of them count.
+
+    TensorFlow fills the `slots` that no box takes with blanks, and sorts those in with the boxes.
+    """
+    counts = b.ReduceSum(int64(b, b.Greater(survivors, GONE)), [1], keepdims=1)
+    order = iota(b, size)
+    blanks = b.Where(b.Less(order, b.Sub(slots, counts)), b.const(_BLANK, _FLOAT), GONE)
+    ranked = b.multi("TopK", 2, b.Concat(survivors, blanks, axis=1), vector(b, size))
+    return [*ranked, b.Less(order, counts)]
 
 
 def _chosen_boxes(

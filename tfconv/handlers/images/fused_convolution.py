@@ -45,16 +45,19 @@ def convolve_and_activate(
     return y
 
 
-@handler("FusedPadConv2D")
+@handler("FusedPadConv2D", limits="one image")
 def pad_and_convolve(
     b: Builder, x: Value, paddings: Value, filters: Value, *, mode: str, node: Node
 ) -> Value:
     if dim(b, x, 0).scalar != 1:
-        b.note("convolves each image, whereas TensorFlow's kernel repeats the first of a batch")
+        raise Unsupported(
+            "needs a batch of one image, since TensorFlow's kernel mixes up those of a larger one",
+            remedy="fix the batch, as in --inputs 'x[1,224,224,3]', or convert the unfused graph",
+        )
     return convolution(b, mirror_pad(b, x, paddings, mode=mode), filters, **geometry(node))
 
 
-@handler("FusedResizeAndPadConv2D")
+@handler("FusedResizeAndPadConv2D", limits="one image")
 def resize_pad_and_convolve(
     b: Builder,
     x: Value,

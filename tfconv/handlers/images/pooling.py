@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.images.windows import NO_WIDE_GAPS, Layout, Window
@@ -19,6 +22,10 @@ from tfconv.ir.idioms import (
     reshape,
     shape_of,
     vector,
+)
+
+_FINITE_BELOW = frozenset(
+    """Abs Conv ConvTranspose Elu Exp Gemm MatMul Relu Selu Sigmoid Softmax Softplus Tanh""".split()
 )
 
 
@@ -57,7 +64,9 @@ def max_pool(
     padding: str,
     explicit_paddings: Sequence[int] = (),
     data_format: str = "NHWC",
+    xla_compiled: bool = False,
 ) -> Value:
+    """A window of minus infinity gives the lowest finite number, and under XLA minus infinity."""
     layout = Layout(data_format, len(ksize))
     if list(ksize) == list(strides) == [1, 1, 1, ksize[-1]] and layout.channel_axis == 3:
         groups = reshape(b, x, dims(b, x, 0, 3), b.Div(dim(b, x, 3), ksize[3]), ksize[3])
@@ -65,11 +74,39 @@ def max_pool(
     kernel = layout.steps(ksize, "window sizes")
     window = layout.window(kernel, strides, padding, (), explicit_paddings)
     x = layout.to_onnx(b, x)
+    y = _window_maxima(b, x, window)
+    if _may_be_masked(x) and xla_compiled:
+        has_more = _window_maxima(b, cast(b, b.Greater(x, -math.inf), x.dtype), window)
+        y = b.Where(b.Greater(has_more, 0), y, -math.inf)
+    elif _may_be_masked(x):
+        y = b.Max(y, x.dtype.lowest)
+    return layout.from_onnx(b, y)
+
+
+def _window_maxima(b: Builder, x: Value, window: Window) -> Value:
     attributes = window.attributes(x)
     # Runtimes reject a window that lies wholly in the padding.
-    if attributes is None or any(map(int.__ge__, window.fixed_pads or [], kernel * 2)):
+    if attributes is None or any(map(int.__ge__, window.fixed_pads or [], window.reaches * 2)):
         x, attributes = window.padded(b, x, x.dtype.lowest), window.unpadded_attributes()
-    return layout.from_onnx(b, b.MaxPool(x, **attributes))
+    return b.MaxPool(x, **attributes)
+
+
+def _may_be_masked(x: Value) -> bool:
+    """Whether `x` may hold minus infinity, other than from a layer that overflows."""
+    reached, seen = [x], {x}
+    for value in reached:
+        if not value.dtype.is_float or value.op in _FINITE_BELOW:
+            continue
+        if value.array is not None:
+            if np.isneginf(value.array).any():
+                return True
+        elif value.producer is None or value.op in ("If", "Log", "Loop"):
+            return True
+        else:
+            earlier = [each for each in value.producer.inputs if each and each not in seen]
+            seen.update(earlier)
+            reached += earlier
+    return False
 
 
 @handler("MaxPoolV2", limits="constant window sizes and strides")
@@ -104,6 +141,7 @@ def max_pool_with_argmax(
     if include_batch_in_index:
         pixel = b.Add(b.Mul(image, area), pixel)
     index = cast(b, b.Add(b.Mul(pixel, channels), channel), Targmax)
+    y = b.Max(y, x.dtype.lowest) if _may_be_masked(x) else y
     return [layout.from_onnx(b, y), layout.from_onnx(b, index)]
 
 

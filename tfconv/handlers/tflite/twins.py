@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.arrays.reductions import first_extreme
 from tfconv.handlers.common.operands import Call, Operand
 from tfconv.handlers.registry import EQUIVALENTS, absorbed, dispatch, handler
 from tfconv.ir import Builder, DType, Node, Value
@@ -128,14 +129,10 @@ def divide(b: Builder, x: Value, y: Value) -> Value:
 
 
 @handler("tflite.ARG_MAX", "tflite.ARG_MIN")
-def position_of_extreme(
-    b: Builder, x: Value, axis: Value, *, node: Node, call: Call
-) -> list[Operand]:
-    """The axis may be a vector of one element."""
-    twin = "ArgMax" if node.op == "tflite.ARG_MAX" else "ArgMin"
-    return as_tensorflow(
-        b, twin, [x, b.Reshape(axis, [])], node, call, {"output_type": _output_type}
-    )
+def position_of_extreme(b: Builder, x: Value, axis: Value, *, node: Node) -> Value:
+    """The axis may be a vector of one element. Unlike TensorFlow, it picks a leading NaN."""
+    op = "ArgMax" if node.op == "tflite.ARG_MAX" else "ArgMin"
+    return first_extreme(b, op, x, b.Reshape(axis, []), _output_type(node))
 
 
 @handler("tflite.SUM", "tflite.MEAN", "tflite.REDUCE_PROD")

@@ -6,8 +6,8 @@ import math
 from functools import reduce
 
 from tfconv.ir import Builder, DType, Node, Value
+from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import cast
-from tfconv.ir.intervals import whole_numbers
 from tfconv.ir.shapes import is_non_negative
 from tfconv.legalizer.lowerings.idioms import as_number, scalar
 from tfconv.legalizer.registry import LOWERINGS, lowering
@@ -98,26 +98,27 @@ def remainder(b: Builder, x: Value, y: Value, *, fmod: int = 0) -> Value:
 
 
 def _float_remainder(b: Builder, x: Value, y: Value) -> Value:
-    """C's fmod. Each round removes as many bits of the quotient as the dtype has, exactly."""
-    bits = int(math.log2(whole_numbers(x.dtype).high))
-    b.note(f"has an exact remainder while the quotient is below 2**{2 * bits - 2}")
+    """C's fmod, by long division in binary, in which every subtraction is exact."""
     size, divisor = b.Abs(x), b.Abs(y)
-    rest = size
-    for _ in range(2):
-        rounded, error = _exact_product(b, b.Floor(b.Div(rest, divisor)), divisor, bits)
-        rest = b.Sub(b.Sub(rest, rounded), error)
-    rest = b.Add(rest, b.Mul(divisor, as_number(b, b.Less(rest, 0), x)))
-    return b.Where(b.Less(size, divisor), x, b.Mul(rest, b.Sign(x)))
+    is_defined = b.And(b.Less(size, math.inf), b.Greater(divisor, 0))
+    must_divide = b.And(is_defined, b.Not(b.Less(size, divisor)))
+    dividend, unit = b.Where(must_divide, size, 0), b.Where(must_divide, divisor, 1)
 
+    def marks_where_it_fits(b: Builder, step: Value, rest: Value) -> Value:
+        return as_number(b, b.Not(b.Less(rest, step)), x)
 
-def _exact_product(b: Builder, x: Value, y: Value, bits: int) -> tuple[Value, Value]:
-    """Dekker's product: the rounded result, and its rounding error."""
+    def has_any(b: Builder, marks: Value) -> Value:
+        return b.Greater(b.ReduceSum(marks, keepdims=0), 0)
 
-    def halves(z: Value) -> tuple[Value, Value]:
-        spread = b.Mul(z, 2.0 ** ((bits + 1) // 2) + 1)
-        high = b.Sub(spread, b.Sub(spread, z))
-        return high, b.Sub(z, high)
+    def double(b: Builder, _: Value, step: Value) -> Step:
+        marks = marks_where_it_fits(b, step, b.Sub(dividend, step))
+        return Step([b.Add(step, b.Mul(step, marks))], proceed=has_any(b, marks))
 
-    rounded = b.Mul(x, y)
-    parts = [b.Mul(p, q) for p in halves(x) for q in halves(y)]
-    return rounded, reduce(b.Add, parts[1:], b.Sub(parts[0], rounded))
+    def subtract(b: Builder, _: Value, rest: Value, step: Value) -> Step:
+        rest = b.Sub(rest, b.Mul(step, marks_where_it_fits(b, step, rest)))
+        step = b.Max(b.Mul(step, 0.5), unit)
+        return Step([rest, step], proceed=has_any(b, marks_where_it_fits(b, unit, rest)))
+
+    (largest,) = loop(b, double, [unit], condition=b.const(True))
+    rest, _ = loop(b, subtract, [dividend, largest], condition=b.const(True))
+    return b.Where(must_divide, b.Mul(rest, b.Sign(x)), b.Where(is_defined, x, math.nan))

@@ -4,23 +4,35 @@ from __future__ import annotations
 
 import math
 
+from tfconv.errors import Unsupported
 from tfconv.ir import Builder, DType, Node, Tensor, Value
 from tfconv.ir.idioms import cast
-from tfconv.ir.intervals import whole_numbers
+from tfconv.ir.intervals import LARGEST_SIZE, whole_numbers
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.schemas import canonical_schema
 from tfconv.ir.shapes import bounds, fits, magnitude, may_be_empty
 from tfconv.legalizer.lowerings.idioms import computes
 from tfconv.legalizer.registry import lowering
+from tfconv.target import profile_of
 from tfconv.target.form import STAND_INS, data_dtype, data_variable
 
 # For these a change of dtype would be a change of meaning, or reach into a subgraph.
-NOT_PROMOTED = ("Cast", "DequantizeLinear", "If", "LabelEncoder", "Loop", "QuantizeLinear", "Scan")
+NOT_PROMOTED = (
+    "BitCast",
+    "Cast",
+    "DequantizeLinear",
+    "If",
+    "LabelEncoder",
+    "Loop",
+    "QuantizeLinear",
+    "Scan",
+)
 HALVES = (DType.FLOAT16, DType.BFLOAT16)
 
 _SELECTING = ops_with(Trait.MOVES_DATA | Trait.SELECTS)
 _SIGN_BLIND = ops_with(Trait.MOVES_DATA | Trait.SIGN_BLIND)
 _INTEGER_ONLY = ("BitShift", "Mod")
+_HALF_WORD = 2**16
 
 
 def typed_parameters(b: Builder, node: Node) -> list[Value] | None:
@@ -49,19 +61,25 @@ def promote_exactly(b: Builder, node: Node) -> list[Value] | None:
         return None
     for stand_in in STAND_INS:
         if computes(b, node.op, stand_in) and _is_exact_in(node, dtype, stand_in):
-            if dtype.is_integer and _may_overflow(node, stand_in):
-                _note_large_products(b, node)
+            if dtype.is_integer and _may_overflow(node, stand_in) and _may_round(node):
+                return _product_in_halves(b, node)
             return _computed_in(b, node, stand_in)
     return None
 
 
 def demote_to_float32(b: Builder, node: Node) -> list[Value] | None:
-    """The last resort for float64, where no opset has a kernel and no lowering applies."""
+    """Only for a profile that computes nothing in float64."""
     if data_dtype(node) is not DType.FLOAT64 or node.op in _SELECTING:
         return None
     if b.target.has(node.op, DType.FLOAT64) or not b.target.has(node.op, DType.FLOAT32):
         return None
-    b.note(f"is computed in float32, because the target has no {node.op} for float64")
+    profile = profile_of(b)
+    if computes(b, "Add", DType.FLOAT64):
+        raise Unsupported(
+            f"needs ONNX's {node.op} in float64, which {profile.name} lacks",
+            remedy="cast its inputs to float32 in the model",
+        )
+    b.note(f"is computed in float32, because {profile.name} does not compute in float64")
     return _computed_in(b, node, DType.FLOAT32)
 
 
@@ -100,13 +118,26 @@ def _may_overflow(node: Node, stand_in: DType) -> bool:
     return stand_in.is_float and not only_shrinks and not _result_fits(node, stand_in)
 
 
-def _note_large_products(b: Builder, node: Node) -> None:
-    if node.op in ("Gemm", "MatMul", "Mul"):
-        is_exact = math.prod(magnitude(x) for x in node.inputs[:2]) <= 2**53
-    else:
-        is_exact = node.op != "Pow"
-    if not is_exact:
-        b.note(f"is computed in float64, so a result that overflows {node.output.dtype} may differ")
+def _may_round(node: Node) -> bool:
+    """Whether a product of integers may be too large for float64 to hold exactly."""
+    if node.op not in ("Gemm", "MatMul", "Mul"):
+        return node.op == "Pow"
+    shape = node.inputs[0].static_shape
+    terms = 1 if node.op == "Mul" else max(shape, default=1) if shape else LARGEST_SIZE
+    return terms * math.prod(magnitude(x) for x in node.inputs[:2]) > 2**53
+
+
+def _product_in_halves(b: Builder, node: Node) -> list[Value] | None:
+    """From the operands' 16-bit halves, in float64. That of the high halves wraps to 0."""
+    if node.op not in ("MatMul", "Mul"):
+        return None
+    dtype = node.output.dtype
+    wide = [cast(b, x, DType.FLOAT64) for x in node.inputs]
+    high = [b.Floor(b.Div(x, _HALF_WORD)) for x in wide]
+    low = [b.Sub(x, b.Mul(top, _HALF_WORD)) for x, top in zip(wide, high, strict=True)]
+    crossed = b.Add(b.apply(node.op, high[0], low[1]), b.apply(node.op, low[0], high[1]))
+    total = b.Add(b.Mul(_wrapped(b, crossed, DType.INT16), _HALF_WORD), b.apply(node.op, *low))
+    return [cast(b, _wrapped(b, total, dtype), dtype)]
 
 
 def _computed_in(b: Builder, node: Node, stand_in: DType) -> list[Value]:
