@@ -180,8 +180,7 @@ class Model:
             operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
             operator.builtinOptions2 = self._options("StableHLOCompositeOptions", made.options)
         elif made.options:
-            named = (t for p, t in _OPTIONS_BY_PATTERN.items() if re.fullmatch(p, made.op))
-            table = next(named, None) or _OPTIONS[made.op.replace("_", "")]
+            table = options_table(made.op)
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
             operator.builtinOptions = self._options(table, made.options)
         return operator
@@ -193,6 +192,12 @@ class Model:
             camel_case = re.sub(r"_(.)", lambda match: match[1].upper(), name)
             fields[camel_case] = self.add(value) if isinstance(value, Body) else value
         return getattr(schema, f"{table}T")(**fields)
+
+
+def options_table(op):
+    """The name of the schema's table that holds a builtin's options, if it has one."""
+    named = (table for pattern, table in _OPTIONS_BY_PATTERN.items() if re.fullmatch(pattern, op))
+    return next(named, None) or _OPTIONS.get(op.replace("_", ""))
 
 
 def _bytes(array):

@@ -158,7 +158,7 @@ def strided_slice_update(
     b: Builder, x: Value, begin: Value, end: Value, strides: Value, value: Value, *, node: Node
 ) -> Value:
     """Slice a tensor of positions in the same way, and scatter to those."""
-    masks = {name: mask for name, mask in node.attrs.items() if name.endswith("_mask")}
+    masks = {name: node.attrs[name] for name in node.attrs if name.endswith("_mask")}
     positions = reshape(b, iota(b, b.Size(x)), b.Shape(x))
     chosen = strided_slice(b, positions, begin, end, strides, **masks)
     updates = flatten(b, b.Expand(value, b.Shape(chosen)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from tfconv.errors import Unsupported
@@ -95,10 +96,13 @@ def fully_connected(
     *,
     keep_num_dims: bool = False,
     weights_format: int = 0,
+    quant_spec: Sequence[int] = (0, 0),
 ) -> Value:
     """`weights` is [outputs, width], and `x` is cut into rows of that width."""
     if weights_format:
         raise Unsupported("has its weights shuffled for one processor")
+    if quant_spec[1]:  # Its offset in the file, and its size.
+        raise Unsupported("has a quant_spec, whose meaning the file format does not give")
     is_quantized = x.op == "DequantizeLinear"
     if keep_num_dims and x.rank != 2 and not is_quantized:
         return _biased(b, b.MatMul(x, permuted(b, weights, [1, 0])), bias)
