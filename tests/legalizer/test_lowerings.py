@@ -91,7 +91,7 @@ def test_a_rounded_nan_is_not_taken_for_a_whole_number():
 
 
 def test_float64_is_refused_rather_than_rounded():
-    with pytest.raises(UnsupportedModelError, match="no kernel for float64.*cast its inputs"):
+    with pytest.raises(UnsupportedModelError, match=r"no kernel for float64.*cast its inputs"):
         one("Det", floats(3, 3, dtype=np.float64)).convert(18)
 
 
