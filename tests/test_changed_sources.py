@@ -110,6 +110,14 @@ def test_bytes_already_read_outlive_a_truncation(tmp_path):
     assert data == KERNEL.tobytes()
 
 
+def test_a_weight_with_many_slices_is_not_read_for_each(tmp_path, monkeypatch):
+    (tmp_path / "weights").write_bytes(KERNEL.tobytes())
+    file, scans = storage.File(tmp_path / "weights"), []
+    monkeypatch.setattr(file, "scan", lambda *span, scan=file.scan: scans.append(1) or scan(*span))
+    assert all(file.read(0, KERNEL.nbytes) == KERNEL.tobytes() for _ in range(50))
+    assert len(scans) < 10
+
+
 def test_a_graph_in_memory_is_verified_as_it_was_given():
     with tf.Graph().as_default() as graph:
         tf.tanh(v1.placeholder(tf.float32, [2], "x"), "y")

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import tempfile
 from contextlib import AbstractContextManager
 from itertools import count
-from pathlib import Path
 
 from tfconv.cli.terminal import print_message
 from tfconv.errors import WriteError
 from tfconv.ir import Graph
 from tfconv.ir.printer import format_graph
 from tfconv.ir.rewrite.passes import observing
+from tfconv.readers.scratch import make_temporary_folder
 
 
 def dumping_graphs() -> AbstractContextManager[None]:
     """The files go into a fresh folder, and are numbered in the order of the passes."""
-    folder, numbers = Path(tempfile.mkdtemp(prefix="tfconv-debug-")), count()
+    folder, numbers = make_temporary_folder("tfconv-debug-"), count()
     print_message(f"writing the graph after each pass to {folder}")
 
     def write(stage: str, name: str, graph: Graph) -> None:

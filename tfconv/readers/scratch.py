@@ -11,16 +11,20 @@ from tfconv.errors import WriteError
 from tfconv.readers.storage import close_files_in
 
 
+def make_temporary_folder(prefix: str) -> Path:
+    try:
+        return Path(tempfile.mkdtemp(prefix=prefix))
+    except OSError as error:
+        raise WriteError(
+            f"cannot make a temporary folder ({error}); set TMPDIR to a writable one"
+        ) from error
+
+
 class Scratch:
     """A temporary folder. It is removed by `close`, after a `with` block, or with this object."""
 
     def __init__(self) -> None:
-        try:
-            self.path = Path(tempfile.mkdtemp(prefix="tfconv-"))
-        except OSError as error:
-            raise WriteError(
-                f"cannot make a temporary folder ({error}); set TMPDIR to a writable one"
-            ) from error
+        self.path = make_temporary_folder("tfconv-")
         self.close = weakref.finalize(self, _remove, self.path)
 
     def __enter__(self) -> Path:

@@ -7,6 +7,7 @@ import os
 import stat
 import threading
 import weakref
+from collections import Counter
 from io import BufferedReader
 from pathlib import Path
 from typing import Protocol
@@ -19,6 +20,7 @@ from tfconv.errors import ReadError
 DAMAGED = "the file is damaged or cut short; copy or export it again"
 
 _PAGE = 2**16
+_READS_BEFORE_CACHING = 8  # Each slice of a weight reads all of it, and there may be thousands.
 _open_streams: weakref.WeakSet[BufferedReader] = weakref.WeakSet()
 
 
@@ -64,18 +66,26 @@ class File:
         _open_streams.add(self._stream)
         self._status = os.fstat(self._stream.fileno())
         self._checksums: dict[tuple[int, int], int] = {}
+        self._reads: Counter[tuple[int, int]] = Counter()
+        self._cached: dict[tuple[int, int], memoryview] = {}
         self._lock = threading.Lock()
         self.size = self._status.st_size
         if self.size < 1024 and self._stream.read().startswith(b"version https://git-lfs"):
             raise ReadError(f"{path} is a Git LFS pointer; run `git lfs pull`")
 
     def read(self, offset: int, size: int) -> memoryview:
+        span = offset, size
+        if span in self._cached:
+            return self._cached[span]
         data = self.scan(offset, size)
         checksum = google_crc32c.value(np.frombuffer(data, np.uint8))
-        if (offset, size) not in self._checksums and not self._was_modified():
-            self._checksums[offset, size] = checksum
-        if self._checksums.get((offset, size)) != checksum:
+        if span not in self._checksums and not self._was_modified():
+            self._checksums[span] = checksum
+        if self._checksums.get(span) != checksum:
             raise self._changed()
+        self._reads[span] += 1
+        if self._reads[span] == _READS_BEFORE_CACHING:
+            self._cached[span] = data
         return data
 
     def scan(self, offset: int, size: int) -> memoryview:
