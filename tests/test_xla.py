@@ -33,6 +33,13 @@ def array_of(x):
     return tf.TensorArray(x.dtype, 4, element_shape=[]).unstack(x)
 
 
+def written_in_a_loop(x, start, stop):
+    def iterate(i, array):
+        return i + 1, array.write(i, tf.cast(i, x.dtype))
+
+    return tf.while_loop(lambda i, _: i < stop, iterate, [start, array_of(x)])[1].stack()
+
+
 def scatter(kind):
     function = getattr(raw, f"TensorScatter{kind}")
     return lambda x, at, updates: function(tensor=x, indices=at, updates=updates)
@@ -69,6 +76,10 @@ CASES = {
     "index": (summed_over_steps(lambda x, i: x[i]), VECTOR, fed(-6)),
     "array read": (lambda x, i: array_of(x).read(i), VECTOR, fed(-1)),
     "array write": (lambda x, i: array_of(x).write(i, 0.0).stack(), VECTOR, fed(9)),
+    **{
+        f"array writes from {start} to {stop}": (written_in_a_loop, VECTOR, fed(start), fed(stop))
+        for start, stop in [(1, 7), (-2, 2), (5, 7), (-3, -1), (2, 2)]
+    },
     "array gather": (lambda x, at: array_of(x).gather(at), VECTOR, fed([-1, 9])),
     "labels": (
         lambda x, at: raw.SparseSoftmaxCrossEntropyWithLogits(features=x, labels=at),

@@ -8,7 +8,7 @@ from __future__ import annotations
 from functools import reduce
 
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.idioms import cast, int64, iota, rank_of
+from tfconv.ir.idioms import cast, dim, int64, iota, rank_of
 
 
 def clamped(b: Builder, indices: Value, size: Value, *, from_the_end: bool = False) -> Value:
@@ -18,6 +18,15 @@ def clamped(b: Builder, indices: Value, size: Value, *, from_the_end: bool = Fal
     """
     size = cast(b, size, indices.dtype)
     return b.Min(b.Max(indices, b.Neg(size) if from_the_end else 0), b.Sub(size, 1))
+
+
+def clamped_writes(b: Builder, start: Value, rows: Value, size: Value) -> tuple[Value, Value]:
+    """The first index and the rows that remain, if each row is written at its clamped index."""
+    count = dim(b, rows, 0)
+    first, last = (clamped(b, at, size) for at in (start, b.Sub(b.Add(start, count), 1)))
+    slots = b.Add(first, iota(b, b.Min(b.Add(b.Sub(last, first), 1), count)))
+    latest = b.Where(b.Equal(slots, last), b.Sub(count, 1), b.Sub(slots, start))
+    return first, b.Gather(rows, latest, axis=0)
 
 
 def is_loop_counter(index: Value) -> bool:

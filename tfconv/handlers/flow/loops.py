@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from tfconv.errors import Unsupported
+from tfconv.handlers.common.indices import clamped_writes
 from tfconv.handlers.common.operands import Call, Operand
 from tfconv.handlers.flow.branches import truth
 from tfconv.handlers.flow.passing import all_widened, rebuilt, tensors_of
@@ -36,6 +37,7 @@ def while_loop(
     call: Call,
     counters: Sequence[int],
     collected: Mapping[int, tuple[int | None, bool]],
+    xla_compiled: bool = False,
 ) -> list[Operand]:
     """`rewriters.control_flow.loops` sets the attributes `counters` and `collected`."""
     scalars = {k: x for k, x in enumerate(initial) if isinstance(x, Value) and x.rank == 0}
@@ -55,7 +57,7 @@ def while_loop(
     results = iterations.arguments(b, final, count and at_least_zero(b, count))
     for (k, (counter, grows)), rows in zip(collected.items(), stacks, strict=True):
         start = None if counter is None else initial[counter]
-        results[k] = _with_rows(b, initial[k], start, rows, count, grows)
+        results[k] = _with_rows(b, initial[k], start, rows, count, grows, xla_compiled)
     return results
 
 
@@ -139,7 +141,13 @@ def _trip_count(
 
 
 def _with_rows(
-    b: Builder, old: Operand, start: Operand | None, rows: Value, count: Value | None, grows: bool
+    b: Builder,
+    old: Operand,
+    start: Operand | None,
+    rows: Value,
+    count: Value | None,
+    grows: bool,
+    xla_compiled: bool,
 ) -> TensorList:
     """A collected list after the loop. Without a `start` the rows are appended."""
     if not isinstance(old, TensorList) or not isinstance(start, Value | None):
@@ -147,4 +155,6 @@ def _with_rows(
     start = old.length(b) if start is None else int64(b, start)
     if isinstance(old, Blank) and known(start) == 0 and count and surely_equal(count, old.count):
         return Dense(with_element_shape(b, rows, old.element_shape))
+    if xla_compiled and not grows:
+        start, rows = clamped_writes(b, start, rows, old.length(b))
     return old.overwritten(b, start, rows, grows=grows)

@@ -111,10 +111,25 @@ def _may_be_masked(x: Value) -> bool:
 
 @handler("MaxPoolV2", limits="constant window sizes and strides")
 def max_pool_v2(
-    b: Builder, x: Value, ksize: Value, strides: Value, *, padding: str, data_format: str
+    b: Builder,
+    x: Value,
+    ksize: Value,
+    strides: Value,
+    *,
+    padding: str,
+    data_format: str,
+    xla_compiled: bool = False,
 ) -> Value:
     sizes, steps = require_ints(ksize, "the window's size"), require_ints(strides, "the strides")
-    return max_pool(b, x, ksize=sizes, strides=steps, padding=padding, data_format=data_format)
+    return max_pool(
+        b,
+        x,
+        ksize=sizes,
+        strides=steps,
+        padding=padding,
+        data_format=data_format,
+        xla_compiled=xla_compiled,
+    )
 
 
 @handler("MaxPoolWithArgmax", limits="a fixed image size if SAME windows leave gaps")
