@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +16,6 @@ from tfconv.pipeline.job import plan_job, read_source
 from tfconv.pipeline.opsets import build_or_advise, first_target
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
-from tfconv.readers.scratch import Scratch
 from tfconv.target import Target
 from tfconv.verify.outcome import Verification
 
@@ -34,12 +33,8 @@ def convert_graph(options: Options) -> Conversion:
     """
     target = first_target(options)
     location = readers.locate(options.source)
-    with ExitStack() as stack:
-        verifier = None
-        if options.verify:  # First, so that TensorFlow loads during the conversion.
-            # Removed after the runtimes have ended, since Windows cannot remove an open file.
-            draft = stack.enter_context(Scratch()) / "model.onnx"
-            verifier = stack.enter_context(_start_verifier(location, options))
+    # The runtimes start first, so that they load during the conversion.
+    with _start_verifier(location, options) if options.verify else nullcontext() as verifier:
         options.progress("reading")
         job = plan_job(location, read_source(location, options), options)
         options.progress("converting")
@@ -52,6 +47,7 @@ def convert_graph(options: Options) -> Conversion:
             writer.save(build(inner, target.at(built.model.opset)).model, path)
 
         options.progress("verifying")
+        draft = verifier.scratch / "model.onnx"
         writer.save(built.model, draft)
         verification = verifier.check(job.source, draft, job.boundary, rebuild)
     if verification.status == "mismatch":

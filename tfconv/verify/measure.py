@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from tfconv.ir import Array, Value
-from tfconv.verify.compare.distance import difference, distance, is_alike, largest_error, magnitudes
+from tfconv.verify.compare.distance import difference, distance, is_alike, largest_error
 from tfconv.verify.compare.noise import QUANTIZATION_STEPS, Noise
 from tfconv.verify.compare.tolerance import Tolerance, neighbour_scale, rounding_size
 from tfconv.verify.inputs.samples import Sample
@@ -17,6 +17,7 @@ from tfconv.verify.localize.divergence import Magnification, find_cause
 from tfconv.verify.localize.layers import LayerCheck, Layers
 from tfconv.verify.localize.pieces import Pieces
 from tfconv.verify.localize.variants import VariantError, Variants
+from tfconv.verify.magnitudes import magnitudes
 from tfconv.verify.measurements import (
     Allowance,
     Comparison,

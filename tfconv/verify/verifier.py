@@ -12,7 +12,6 @@ import numpy as np
 from tfconv.config import Boundary, Options
 from tfconv.ir import DType
 from tfconv.readers.model import Location, Runner, SourceModel
-from tfconv.readers.scratch import Scratch
 from tfconv.verify.compare.tolerance import Tolerance
 from tfconv.verify.inputs.samples import GIVE_DATA, Sample, Sampler, fed_inputs
 from tfconv.verify.inputs.user_data import load_arrays, user_feed
@@ -34,7 +33,7 @@ class Verifier:
     """Entering starts the runtimes, so that they load during the conversion. Leaving ends them."""
 
     def __init__(self, location: Location, options: Options) -> None:
-        self._location, self._options = location, options
+        self._options = options
         self._is_lite = location.format.runner is Runner.LITERT
         self._arrays = None if options.verify_data is None else load_arrays(options.verify_data)
         self._tolerance = Tolerance(
@@ -42,16 +41,13 @@ class Verifier:
         )
 
     def __enter__(self) -> Verifier:
-        # A GraphDef may name a vocabulary that lies beside it.
-        path = self._location.path
-        folder = path.parent if path and path.is_file() else None
         with ExitStack() as stack:
-            self._scratch = stack.enter_context(Scratch())
             with uninterrupted():
-                self._source_worker = Worker("LiteRT" if self._is_lite else "TensorFlow", folder)
+                self._source_worker = Worker("LiteRT" if self._is_lite else "TensorFlow")
                 stack.callback(self._source_worker.close)
                 self._onnx_worker = Worker("onnxruntime")
                 stack.callback(self._onnx_worker.close)
+            self.scratch = self._onnx_worker.scratch  # For the files that onnxruntime opens.
             warm_up = lite_model.interpreter_module if self._is_lite else tensorflow_model.warm_up
             self._source_worker.send("runtime", warm_up)
             self._onnx_worker.send("runtime", onnx_model.warm_up)
@@ -94,7 +90,7 @@ class Verifier:
             source = self._open_source(model)
             sampler, layers = Sampler(model, source), None
             if isinstance(source, LiteSource) and source.layers:
-                layers = Layers(source, candidate, self._scratch)
+                layers = Layers(source, candidate, self.scratch)
             variants = Variants(model, source, self._onnx_worker, rebuild)
             thresholds = sampler.aims.thresholds
             survey = Survey(

@@ -7,20 +7,10 @@ import math
 import numpy as np
 
 from tfconv.ir import Array, DType
+from tfconv.verify.magnitudes import SENTINEL, magnitude
 
-_SENTINEL = 1e30  # A marker such as "the lowest float" says nothing of its neighbours' scale.
 _FALSE_ALARM_RATE = 1e-9
 _BLUR = 1e-3  # Draws that differ by rounding alone count as ties.
-
-
-def magnitudes(array: Array) -> Array:
-    """Absolute values as floats, with 0 for NaN, infinity and markers."""
-    sizes = np.abs(array, dtype=np.result_type(array.dtype, np.float32))
-    return np.where(sizes < _SENTINEL, sizes, 0)
-
-
-def magnitude(array: Array) -> float:
-    return float(magnitudes(array).max(initial=0))
 
 
 def is_blank(array: Array) -> Array:
@@ -75,7 +65,7 @@ def largest_error(actual: Array, expected: Array, allowed: Array) -> float:
     if actual.shape != expected.shape or expected.dtype.kind not in "fiu":
         return 0
     gaps = distance(actual, expected)
-    counts = (gaps <= allowed) & (np.abs(expected, dtype=float) < _SENTINEL) & np.isfinite(gaps)
+    counts = (gaps <= allowed) & (np.abs(expected, dtype=float) < SENTINEL) & np.isfinite(gaps)
     return float(np.max(gaps, initial=0, where=counts))
 
 

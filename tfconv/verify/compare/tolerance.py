@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfconv.ir import Array, Graph, Node, Value
-from tfconv.verify.compare.distance import magnitudes
+from tfconv.verify.magnitudes import magnitudes
 from tfconv.verify.source_ops import APPROXIMATED, family
 from tfconv.verify.traits import Trait
 

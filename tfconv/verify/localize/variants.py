@@ -86,7 +86,7 @@ class Variants:
         """Convert a graph that has the source's inputs, and hand it to the ONNX runtime."""
         names = [f"tfconv/watched_{index}" for index in range(len(graph.outputs))]
         variant = replace(self.model, graph=graph, output_names=names)
-        with TemporaryDirectory(prefix="tfconv-", ignore_cleanup_errors=True) as folder:
+        with TemporaryDirectory(dir=self._worker.scratch, ignore_cleanup_errors=True) as folder:
             path = Path(folder, "variant.onnx")
             try:
                 self._rebuild(variant, path)

@@ -13,7 +13,7 @@ from tfconv.readers.tflite.circle import as_tflite
 from tfconv.readers.tflite.container import DETECTION, FLEX_PREFIX, ModelFile
 from tfconv.readers.tflite.quantization import Quantization
 from tfconv.readers.tflite.tensors import quantizations, tensors_of
-from tfconv.verify.compare.distance import magnitude
+from tfconv.verify.magnitudes import magnitude
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.lite_layers import find_layers

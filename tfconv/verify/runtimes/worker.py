@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator
 from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -59,7 +58,7 @@ class Worker:
     If the process cannot start, every request fails with `CannotVerify`.
     """
 
-    def __init__(self, runtime: str, folder: Path | None = None) -> None:
+    def __init__(self, runtime: str) -> None:
         self.runtime = runtime
         self.restart_clock()
         self._unsent: SimpleQueue[tuple[Request, futures.Future[Any]] | None] = SimpleQueue()
@@ -68,11 +67,11 @@ class Worker:
         self.scratch = self._cleanup.enter_context(Scratch())
         """The child's temporary folder, which is removed once the child has ended."""
         try:
-            self._start(folder)
+            self._start()
         except (OSError, RuntimeError) as error:  # Python raises the latter when out of threads.
             self._failure = CannotVerify(f"cannot start a process for {runtime}: {error}")
 
-    def _start(self, folder: Path | None) -> None:
+    def _start(self) -> None:
         if not sys.executable or getattr(sys, "frozen", False):
             raise RuntimeError("this program has no Python interpreter to run")
         self._log = self._cleanup.enter_context((self.scratch / "log").open("a+b"))
@@ -81,7 +80,6 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            cwd=folder,
             env=os.environ | _ENVIRONMENT | {"TMPDIR": str(self.scratch)},
         )
         self._sender = threading.Thread(target=self._deliver, daemon=True)
