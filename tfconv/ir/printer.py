@@ -64,7 +64,7 @@ def _constant(tensor: Tensor) -> str:
 
 
 def _ordered(graph: Graph) -> list[Node]:
-    """Like `graph.nodes()`, but it takes the cycles of TensorFlow 1's loops."""
+    """Like `graph.nodes()`, but it copes with the cycles of TensorFlow 1's loops."""
     order: dict[Node, None] = {}
     opened: set[Node] = set()
     pending = [graph.sink]

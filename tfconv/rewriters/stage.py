@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tfconv.config import Options
-from tfconv.ir import DType, Node, Value
+from tfconv.ir import DType, Graph, Node, Value
 from tfconv.ir.rewrite import Stage
 from tfconv.readers.model import SourceModel
 from tfconv.rewriters.editing import all_nodes
@@ -16,11 +16,11 @@ from tfconv.rewriters.editing import all_nodes
 class SourceBuilder:
     """`b.AddV2(x, y)` makes a source node with the name of the node that is being rewritten.
 
-    Nothing is inferred or folded. The result has the first input's dtype, unless `gives` says else.
+    Nothing is inferred or folded. The result has the first input's dtype, or the one in `gives`.
     """
 
-    def __init__(self, node: Node) -> None:
-        self.graph, self.name = node.graph, node.name
+    def __init__(self, graph: Graph, name: str) -> None:
+        self.graph, self.name = graph, name
         self.made: list[Node] = []
 
     def __getattr__(self, op: str) -> Callable[..., Value]:
@@ -46,8 +46,8 @@ class SourceStage(Stage):
         self.model, self.options = model, options
 
     def builder(self, node: Node) -> SourceBuilder:
-        return SourceBuilder(node)
+        return SourceBuilder(node.graph, node.name)
 
     def ops(self) -> set[str]:
-        """Unlike a walk, this takes the cycles of TensorFlow 1's loops."""
+        """Unlike a walk, this copes with the cycles of TensorFlow 1's loops."""
         return {node.op for node in all_nodes(self.graph)}
