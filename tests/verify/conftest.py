@@ -1,5 +1,8 @@
+import tempfile
+
 import pytest
 
+from tfconv.readers.scratch import Scratch
 from tfconv.verify import verifier
 from tfconv.verify.runtimes.host import Host, Request
 
@@ -7,11 +10,16 @@ from tfconv.verify.runtimes.host import Host, Request
 class LocalWorker:
     """Runs a runtime in this process, where it is loaded already."""
 
-    def __init__(self, runtime, folder=None):
+    def __init__(self, runtime):
         self.runtime, self._host = runtime, Host()
+        self._folder = Scratch()
+        self.scratch = self._folder.path
 
     def send(self, slot, action, *arguments):
-        return self._host.answer(Request(slot, action, arguments))
+        with pytest.MonkeyPatch.context() as patch:  # A child's folders are its own.
+            patch.chdir(".")
+            patch.setattr(tempfile, "tempdir", str(self.scratch))
+            return self._host.answer(Request(slot, action, arguments))
 
     def wait(self, answer):
         if isinstance(answer, Exception):
@@ -22,7 +30,7 @@ class LocalWorker:
         pass
 
     def close(self):
-        pass
+        self._folder.close()
 
 
 @pytest.fixture(autouse=True)
