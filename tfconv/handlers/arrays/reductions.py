@@ -66,7 +66,7 @@ def reduce_mean(b: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
 
 
 def _may_reduce_nothing(x: Value, axes: Value) -> bool:
-    """A batch, or the rows that a mask keeps, can be empty. Images and sequences are not."""
+    """Whether the first axis, or an empty one, is reduced. The legalizer guards other means."""
     if not x.shape or axes.array is None:
         return False
     reduced = [axis % len(x.shape) for axis in axes.array.flat]

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from fractions import Fraction
+
 from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.registry import handler
-from tfconv.ir import Builder, Dim, DType, Symbol, Value, idioms
+from tfconv.ir import Builder, Dim, DType, Value, idioms
+from tfconv.ir.dims import is_at_least
 from tfconv.ir.idioms import (
     Size,
     cast,
@@ -48,31 +52,49 @@ def _either_part(x: Value | Complex) -> Value:
 def reshape(b: Builder, x: Value, shape: Value) -> Value:
     shape = vector(b, shape)
     sizes = listed(shape) or []
-    if -1 in sizes and any(_may_turn_out_zero(b, size) for size in sizes):
+    if -1 in sizes and any(map(_may_be_zero, sizes)):
         shape = _without_wildcard(b, x, shape, sizes.index(-1))
     if 0 in sizes:
         return empty(b, shape, dtype=x.dtype)
     return idioms.reshape(b, x, shape)
 
 
-def _may_turn_out_zero(b: Builder, size: Dim | None) -> bool:
-    """The inputs' own sizes are trusted, or each `[batch, -1, n]` would cost nodes."""
-    graph = b.graph
-    while graph.parent:
-        graph = graph.parent
-    if isinstance(size, int):
-        return size == 0
-    return not any(size in (x.shape or ()) for x in graph.inputs)
+def _may_be_zero(size: Dim | None) -> bool:
+    return size is None or (size != -1 and not is_at_least(size, 1))
 
 
 def _without_wildcard(b: Builder, x: Value, shape: Value, axis: int) -> Value:
-    """ONNX cannot work a -1 out beside a 0. TensorFlow then leaves the zeros out of the count."""
-    rest: Size | Symbol = (idioms.reshape(b, x, shape).shape or ())[axis]
-    if not isinstance(rest, int) or 0 in (listed(shape) or ()):
-        has_zero = int64(b, b.Less(b.ReduceProd(b.Abs(shape)), 1))
-        have = b.ReduceProd(b.Max(b.Shape(x), has_zero))
-        rest = b.Div(have, b.ReduceProd(b.Max(shape, 1)))
+    """Replace the -1 at `axis` with its size, which ONNX cannot work out beside a 0."""
+    sizes = listed(shape) or []
+    inferred = (idioms.reshape(b, x, shape).shape or ())[axis]
+    if isinstance(inferred, int) and 0 not in sizes:
+        rest: Size = inferred
+    else:
+        others = sizes[:axis] + sizes[axis + 1 :]
+        rest = _from_remaining_axes(b, x, others) or _from_nonzero_sizes(b, x, shape)
     return vector(b, slice_axis(b, shape, 0, 0, axis), rest, slice_axis(b, shape, 0, axis + 1))
+
+
+def _from_remaining_axes(b: Builder, x: Value, given: list[Dim | None]) -> Value | None:
+    """The size that is left over, if each dynamic size in `given` is that of an axis of `x`."""
+    if x.shape is None or 0 in (*given, *x.shape):
+        return None
+    remaining = {axis: size for axis, size in enumerate(x.shape) if not isinstance(size, int)}
+    for size in (size for size in given if not isinstance(size, int)):
+        axis = next((axis for axis, own in remaining.items() if own == size), None)
+        if axis is None:
+            return None
+        del remaining[axis]
+    have, taken = (math.prod(n for n in each if isinstance(n, int)) for each in (x.shape, given))
+    ratio = Fraction(have, taken)
+    dynamic = idioms.product(b, [dim(b, x, axis) for axis in remaining])
+    return b.Div(b.Mul(dynamic, ratio.numerator), ratio.denominator)
+
+
+def _from_nonzero_sizes(b: Builder, x: Value, shape: Value) -> Value:
+    """If `shape` has a 0, TensorFlow leaves all zeros out of the count, on both sides."""
+    has_zero = b.Sub(1, b.Min(b.ReduceProd(b.Abs(shape)), 1))
+    return b.Div(b.ReduceProd(b.Max(b.Shape(x), has_zero)), b.ReduceProd(b.Max(shape, 1)))
 
 
 @handler("Flatten", linear=True)

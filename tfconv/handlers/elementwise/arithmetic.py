@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tfconv.errors import Unsupported
 from tfconv.handlers.registry import handler, same_as_onnx
 from tfconv.ir import Builder, DType, Value, dims
 from tfconv.ir.idioms import cast
@@ -132,12 +131,3 @@ def clip_by_value(
     if low.rank == high.rank == 0 and low.tensor and high.tensor and low.scalar <= high.scalar:
         return b.Clip(x, low, high)
     return b.Min(b.Max(x, low), high) if xla_compiled else b.Max(b.Min(x, high), low)
-
-
-@handler("Cast")
-def cast_to(b: Builder, x: Value, *, DstT: DType, Truncate: bool = False) -> Value:
-    if Truncate and x.dtype.is_float and DstT.is_float and not DstT.holds(x.dtype):
-        raise Unsupported("truncates, and ONNX's Cast rounds to nearest")
-    if DstT.is_complex:
-        raise Unsupported("gives a complex tensor")
-    return cast(b, x, DstT)

@@ -12,7 +12,7 @@ from tfconv.handlers.common.complex_algebra import (
     squared_magnitude,
 )
 from tfconv.handlers.common.operands import Complex
-from tfconv.handlers.elementwise import arithmetic, transcendental
+from tfconv.handlers.elementwise import casts, transcendental
 from tfconv.handlers.registry import complex_handler, handler, handler_of
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, full
@@ -69,7 +69,7 @@ def cast_complex(b: Builder, x: Value | Complex, *, DstT: DType) -> Value | Comp
         return from_real(b, cast(b, x, _PART_DTYPES[DstT]))
     if DstT.is_complex:
         return each_part(lambda part: cast(b, part, _PART_DTYPES[DstT]), x)
-    return arithmetic.cast_to(b, x.real, DstT=DstT)
+    return casts.cast_to(b, x.real, DstT=DstT)
 
 
 @complex_handler("OnesLike")

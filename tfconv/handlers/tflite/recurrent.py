@@ -74,7 +74,8 @@ def svdf(b: Builder, *inputs: Value, rank: int, node: Node) -> list[Value]:
     memory = slice_axis(b, reshape(b, state, -1, b.Shape(over_memory)), 2, 1)
     memory = b.Concat(memory, b.Unsqueeze(features, [2]), axis=2)
     units = b.Div(dim(b, over_memory, 0), rank)
-    terms = reshape(b, b.Mul(memory, over_memory), dim(b, memory, 0), units, -1)
+    per_unit = b.Mul(dim(b, over_memory, 1), rank)
+    terms = reshape(b, b.Mul(memory, over_memory), dim(b, memory, 0), units, per_unit)
     y = b.ReduceSum(terms, [2], keepdims=0)
     y = b.Add(y, given[3]) if 3 in given else y
     return [activated(b, y, activation), reshape(b, memory, b.Shape(state))]

@@ -7,6 +7,7 @@ steps only if it has `sequence_lens`.
 from __future__ import annotations
 
 from tfconv.ir import Builder, Dim, DType, Graph, Value
+from tfconv.ir.dims import is_at_least
 from tfconv.ir.idioms import cast, pad_axis, shape_of, slice_axis
 from tfconv.legalizer.workarounds.recurrent.layer import Layer
 
@@ -18,8 +19,8 @@ class EmptyGuard:
 
     def apply(self, b: Builder, layer: Layer) -> None:
         op, (steps, items, _) = layer.node.op, shape_of(layer.x)
-        needs_lengths = op == "GRU" and layer.lengths is None and may_be_zero(steps)
-        needs_padding = op != "RNN" and may_be_zero(items)
+        needs_lengths = op == "GRU" and layer.lengths is None and not is_at_least(steps, 1)
+        needs_padding = op != "RNN" and not is_at_least(items, 1)
         if not (needs_lengths or needs_padding):
             return
         step_count, batch = self._size(b, layer.x, 0), self._size(b, layer.x, 1)
@@ -56,10 +57,6 @@ class EmptyGuard:
             return self._padded.get(x)
         source = self._already_padded(b, node.inputs[0])
         return source and b.apply(node.op, source, *node.inputs[1:], **node.attrs)
-
-
-def may_be_zero(size: Dim) -> bool:
-    return not isinstance(size, int) or size == 0
 
 
 def _keeps_the_batch(x: Value) -> bool:
