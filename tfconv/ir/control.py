@@ -10,7 +10,7 @@ from tfconv.ir.builder import Builder
 from tfconv.ir.dims import Shape
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value
-from tfconv.ir.idioms import Size, int64
+from tfconv.ir.idioms import Size, int64, rank_of, require_int, reshape
 from tfconv.ir.ops.operands import listed
 
 Branch = Callable[[Builder], Sequence[Value]]
@@ -130,3 +130,21 @@ def _outside(b: Builder, shape: Shape | None) -> Shape | None:
         return any(v.depth is None or v.depth > b.graph.depth for v in dims.variables_in([dim]))
 
     return shape and tuple(dims.unknown() if is_inner(dim) else dim for dim in shape)
+
+
+def along_axis(
+    b: Builder, x: Value, axis: Value, build: Callable[[Builder, int], Sequence[Value]]
+) -> list[Value]:
+    """Call `build` for an axis of `x`. A run-time axis gives nested Ifs, one branch per axis."""
+    if axis.is_constant:
+        return list(build(b, require_int(axis, "the axis")))
+    rank = rank_of(x)
+    chosen = b.Mod(reshape(b, int64(b, axis), []), rank, fmod=0)
+
+    def up_to(outer: Builder, last: int) -> Sequence[Value]:
+        if last == 0:
+            return build(outer, 0)
+        is_last = outer.Equal(chosen, last)
+        return branch(outer, is_last, lambda b: build(b, last), lambda b: up_to(b, last - 1))
+
+    return list(up_to(b, rank - 1))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from tfconv.handlers.common.axes import along_axis
 from tfconv.handlers.common.indices import (
     as_indices,
     clamped,
@@ -13,6 +12,7 @@ from tfconv.handlers.common.indices import (
 from tfconv.handlers.common.positions import ravel
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Value
+from tfconv.ir.control import along_axis
 from tfconv.ir.idioms import (
     axis_of,
     cast,

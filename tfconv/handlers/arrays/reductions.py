@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from tfconv.handlers.common.axes import along_axis
 from tfconv.handlers.common.indices import one_hot_mask
 from tfconv.handlers.elementwise.logic import is_finite
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
+from tfconv.ir.control import along_axis
 from tfconv.ir.idioms import cast, dim, flatten, vector
 from tfconv.ir.rewrite import P, match
 from tfconv.ir.shapes import may_be_nan
@@ -24,9 +24,6 @@ def reduce(b: Builder, op: str, x: Value, axes: Value, keep_dims: bool) -> Value
         return x
     if not keep_dims and (found := match(_EVERY_AXIS, axes)) and found["x"] is x:
         return b.apply(op, flatten(b, x), [0], keepdims=0)
-    wants_attribute = b.target.opset < (13 if op == "ReduceSum" else 18)
-    if wants_attribute and axes.shape == (1,) and not axes.is_constant and x.shape:
-        return along_axis(b, x, axes, lambda b, at: [reduce(b, op, x, b.const(at), keep_dims)])[0]
     attrs = {"keepdims": keep_dims, "noop_with_empty_axes": None if axes.is_constant else 1}
     return b.apply(op, x, axes, **attrs)
 
@@ -132,7 +129,7 @@ def top_k(b: Builder, x: Value, k: Value, *, index_type: DType = DType.INT32) ->
 def in_top_k(
     b: Builder, scores: Value, targets: Value, k: Value, *, xla_compiled: bool = False
 ) -> Value:
-    """A tie is in. A target out of range, or a row that is not finite, is out.
+    """Ties count as inside. A target out of range, or a non-finite row, gives False.
 
     XLA looks only at the target's own score, and takes that of one out of range to be 0.
     """

@@ -133,7 +133,7 @@ def _is_among(b: Builder, x: Value, others: Value) -> Value:
 
 
 def _identities(b: Builder, x: Value) -> Value:
-    """Keys for ONNX's Unique that are equal where the elements are. Each NaN is on its own."""
+    """Keys for ONNX's Unique that are equal where the elements are. Every NaN is distinct."""
     if not x.dtype.is_float:
         return x if x.dtype is DType.STRING else int64(b, x)
     is_nan = b.IsNaN(x)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.elementwise.transcendental import has_sign_bit
-from tfconv.handlers.registry import handler
+from tfconv.handlers.registry import Strategy, handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, int64, unstack
 
@@ -16,8 +17,30 @@ _BITCAST_SINCE = 26
 _FRACTION_BITS = {DType.FLOAT16: 10, DType.FLOAT32: 23}
 
 
-@handler("Bitcast", limits="before opset 26, no float64 or bfloat16, and the run stops on a NaN")
-def bitcast(b: Builder, x: Value, *, type: DType) -> Value:
+def _by_arithmetic(b: Builder, x: Value, type: DType) -> Value:
+    if any(each.is_float and each not in _FRACTION_BITS for each in (x.dtype, type)):
+        raise Unsupported(f"reads the bits of {x.dtype} as {type}", opset=_BITCAST_SINCE)
+    words = _encoded(b, x) if x.dtype.is_float else int64(b, x)
+    words = _regrouped(b, words, x.dtype.bits, type.bits)
+    return _decoded(b, words, type) if type.is_float else cast(b, words, type)
+
+
+def _by_bitcast_op(b: Builder, x: Value, type: DType) -> Value:
+    words = b.BitCast(x, to=DType[f"INT{x.dtype.bits}"]) if x.dtype.is_float else x
+    words = _regrouped(b, int64(b, words), x.dtype.bits, type.bits)
+    words = cast(b, words, DType[f"INT{type.bits}"])
+    return b.BitCast(words, to=type) if type.is_float else cast(b, words, type)
+
+
+_ROWS = Strategy(_by_arithmetic), Strategy(_by_bitcast_op, since=_BITCAST_SINCE, needs="BitCast")
+
+
+@handler(
+    "Bitcast",
+    strategies=_ROWS,
+    limits="before opset 26, no float64 or bfloat16, and the run stops on a NaN",
+)
+def bitcast(b: Builder, x: Value, *, type: DType, strategy: Callable[..., Value]) -> Value:
     if x.dtype is type or (x.dtype.is_integer and type.is_integer and x.dtype.bits == type.bits):
         return cast(b, x, type)
     if (array := x.array) is not None:
@@ -26,16 +49,7 @@ def bitcast(b: Builder, x: Value, *, type: DType) -> Value:
         return b.const(np.frombuffer(array.tobytes(), type.numpy).reshape([*shape, *pieces]))
     if not all(each.is_integer or each.is_float for each in (x.dtype, type)):
         raise Unsupported(f"reads the bits of {x.dtype} as {type}, which ONNX cannot")
-    if b.target.has("BitCast"):
-        words = b.BitCast(x, to=DType[f"INT{x.dtype.bits}"]) if x.dtype.is_float else x
-        words = _regrouped(b, int64(b, words), x.dtype.bits, type.bits)
-        words = cast(b, words, DType[f"INT{type.bits}"])
-        return b.BitCast(words, to=type) if type.is_float else cast(b, words, type)
-    if any(each.is_float and each not in _FRACTION_BITS for each in (x.dtype, type)):
-        raise Unsupported(f"reads the bits of {x.dtype} as {type}", opset=_BITCAST_SINCE)
-    words = _encoded(b, x) if x.dtype.is_float else int64(b, x)
-    words = _regrouped(b, words, x.dtype.bits, type.bits)
-    return _decoded(b, words, type) if type.is_float else cast(b, words, type)
+    return strategy(b, x, type)
 
 
 def _regrouped(b: Builder, words: Value, width: int, wanted: int) -> Value:
@@ -66,7 +80,7 @@ def _encoded(b: Builder, x: Value) -> Value:
     unit, bias, infinity = _format(x.dtype)
     wide = cast(b, x, DType.FLOAT64)
     size = b.Abs(wide)
-    # The nudge exceeds the logarithm's error, and is less than the step to the next float.
+    # The offset exceeds the logarithm's error, and is less than the step to the next float.
     exponent = b.Max(b.Floor(b.Add(b.Div(b.Log(size), math.log(2)), 1e-10)), 1 - bias)
     finite = b.Mul(b.Add(b.Add(exponent, bias - 1), b.Div(size, _power_of_two(b, exponent))), unit)
     # Arithmetic cannot read the sign and payload of a NaN, so one is an index out of range.

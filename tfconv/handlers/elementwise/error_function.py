@@ -19,7 +19,7 @@ _GELU_DEPTH = 4
 
 # Peter Acklam's rational approximations to the normal quantile, lowest power first.
 _TAIL_BELOW = 0.02425
-_CENTRE = (
+_CENTER = (
     (2.506628277459239, -30.66479806614716, 138.357751867269, -275.9285104469687,
      220.9460984245205, -39.69683028665376),
     (1, -13.28068155288572, 66.80131188771972, -155.6989798598866, 161.5858368580409,
@@ -104,7 +104,7 @@ def _normal_quantile(b: Builder, offset: Value, tail: Value, dtype: DType, scale
     """Of the probability that lies `offset` from a half, and `tail` from the nearer of 0 and 1."""
     square, depth = b.Mul(offset, offset), b.Sqrt(b.Mul(b.Log(tail), -2))
     size = b.Abs(offset)
-    central = b.Mul(size, b.Div(*(polynomial(b, square, terms) for terms in _CENTRE)))
+    central = b.Mul(size, b.Div(*(polynomial(b, square, terms) for terms in _CENTER)))
     outer = b.Neg(b.Div(*(polynomial(b, depth, terms) for terms in _TAIL)))
     is_outer = b.Less(tail, _TAIL_BELOW)
     z = b.Where(is_outer, outer, central)

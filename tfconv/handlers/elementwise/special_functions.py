@@ -58,7 +58,7 @@ def digamma(b: Builder, x: Value) -> Value:
 
 @handler("BesselI0", "BesselI0e", "BesselI1", "BesselI1e")
 def modified_bessel(b: Builder, x: Value, *, node: Node) -> Value:
-    """Poisson's integral as a mean over a half turn; far out, the asymptotic series."""
+    """Poisson's integral as a mean over [0, pi], and the asymptotic series for large x."""
     order = int("I1" in node.op)
     wide = cast(b, x, DType.FLOAT32) if x.dtype.bits == 16 else x
     size = b.Abs(wide)

@@ -99,7 +99,7 @@ def combined_non_max_suppression(
     by_class = b.Transpose(scores, perm=[0, 2, 1])
     if dim(b, boxes, 2).scalar == 1:
         problems = b.Squeeze(boxes, [2]), by_class
-    else:  # Each class has its own boxes, so it poses as an image with one class.
+    else:  # Each class has its own boxes, so treat it as an image with one class.
         own = b.Expand(b.Transpose(boxes, perm=[0, 2, 1, 3]), vector(b, 1, classes, 1, 1))
         count = b.Mul(batch, classes)
         problems = reshape(b, own, count, anchors, 4), reshape(b, by_class, count, 1, anchors)
@@ -170,7 +170,7 @@ def _suppress(b: Builder, boxes: Value, scores: Value, limit: Value, *thresholds
 
 
 def with_count(b: Builder, results: list[Value], padded_size: Value | None) -> list[Value]:
-    """`results`, filled up with zeros to `padded_size`, and then how many of them count."""
+    """Pad `results` with zeros to `padded_size`, and append the number of valid entries."""
     count = dim(b, results[0], 0)
     if padded_size:
         missing = b.Sub(int64(b, padded_size), count)

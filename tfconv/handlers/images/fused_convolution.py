@@ -1,4 +1,4 @@
-"""The convolutions that Grappler and `optimize_for_inference` merge with their neighbours."""
+"""The convolutions that Grappler and `optimize_for_inference` merge with their neighbors."""
 
 from __future__ import annotations
 

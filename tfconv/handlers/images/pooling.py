@@ -195,7 +195,7 @@ def extract_patches(
 
 
 def _patches(b: Builder, x: Value, window: Window, fill: float | None = None) -> Value:
-    """What the window sees of a channels-last `x`, as [batch, *places, *kernel, channels]."""
+    """The windows of a channels-last `x`, as [batch, *positions, *kernel, channels]."""
     x = window.padded(b, x, fill, first_axis=1)
     count = len(window.kernel)
     for index in reversed(range(count)):

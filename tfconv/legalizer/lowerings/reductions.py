@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any
 
 from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.control import Step, loop
+from tfconv.ir.control import Step, along_axis, loop
 from tfconv.ir.idioms import (
     axis_of,
     cast,
@@ -129,6 +129,16 @@ def sort_and_cut(b: Builder, x: Value, k: Value, *, axis: int, **attrs: Any) -> 
     size = static_dim(x, axis, "the size of the sorted axis")
     ranked = b.multi("TopK", 2, x, [size], axis=axis, **attrs)
     return [slice_axis(b, part, axis, 0, k) for part in ranked]
+
+
+@LOWERINGS.on(*ops_with(Trait.REDUCES))
+def over_a_run_time_axis(b: Builder, node: Node) -> list[Value] | None:
+    """Old opsets take the axes as an attribute, so branch on a single one."""
+    x, axes = node.inputs[0], second_input(node)
+    if axes is None or axes.is_constant or axes.shape != (1,) or not x.shape:
+        return None
+    keepdims = node.attrs.get("keepdims", 1)
+    return along_axis(b, x, axes, lambda b, axis: [b.apply(node.op, x, [axis], keepdims=keepdims)])
 
 
 @lowering("CumSum")

@@ -1,4 +1,4 @@
-"""Builtins that mean what a TensorFlow op means, and go to its handler."""
+"""TFLite builtins that have a TensorFlow equivalent, and use its handler."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from tfconv.ir.idioms import int64, rank_of, require_ints, static_dim, vector
 
 
 def as_tensorflow(
-    b: Builder, twin: str, inputs: list[Any], node: Node, call: Call, attrs: dict[str, Any]
+    b: Builder, op: str, inputs: list[Any], node: Node, call: Call, attrs: dict[str, Any]
 ) -> list[Operand]:
-    """Run the handler of `twin` on the node. `attrs` are as `like` takes them."""
+    """Run the handler of `op` on the node. `attrs` are as `like` takes them."""
     stand_in = copy(node)
-    stand_in.op = twin
+    stand_in.op = op
     derived = {key: value(node) for key, value in attrs.items() if callable(value)}
     stand_in.attrs = attrs | node.attrs | derived
     results = dispatch(b, stand_in, inputs, call)
@@ -28,29 +28,29 @@ def as_tensorflow(
     return results
 
 
-def like(twins: str, arity: int | None = None, **attrs: Any) -> None:
-    """Register builtins by their twins: `Name`, or `BUILTIN=Name` if capitals are not enough.
+def like(entries: str, arity: int | None = None, **attrs: Any) -> None:
+    """Register builtins by their TensorFlow ops: `ZerosLike` for ZEROS_LIKE, or `BUILTIN=Op`.
 
     An option is the attribute of the same name. Each of `attrs` is an attribute's default, or a
-    function that derives it from the node. `arity` is for twins whose handlers take any number
+    function that derives it from the node. `arity` is for ops whose handlers take any number
     of inputs.
     """
-    for entry in twins.split():
-        builtin, _, twin = entry.rpartition("=")
-        _register(f"tflite.{builtin or _in_capitals(twin)}", twin, arity, attrs)
+    for entry in entries.split():
+        builtin, _, op = entry.rpartition("=")
+        _register(f"tflite.{builtin or _builtin_name(op)}", op, arity, attrs)
 
 
-def _register(builtin: str, twin: str, arity: int | None, attrs: dict[str, Any]) -> None:
-    EQUIVALENTS[builtin] = twin
+def _register(builtin: str, op: str, arity: int | None, attrs: dict[str, Any]) -> None:
+    EQUIVALENTS[builtin] = op
 
     @handler(builtin)
     def forward(b: Builder, *inputs: Operand, node: Node, call: Call) -> list[Operand]:
         if arity not in (None, len(inputs)):
             raise Unsupported(f"has {len(inputs)} inputs, and needs {arity}")
-        return as_tensorflow(b, twin, list(inputs), node, call, attrs)
+        return as_tensorflow(b, op, list(inputs), node, call, attrs)
 
 
-def _in_capitals(name: str) -> str:
+def _builtin_name(name: str) -> str:
     return "".join(f"_{c}" if c.isupper() else c.upper() for c in name).lstrip("_")
 
 
@@ -146,8 +146,8 @@ def reduction(b: Builder, x: Operand, axes: Value, *, node: Node, call: Call) ->
                 axes = b.const(sorted(set(listed)), axes.dtype)
         elif node.op == "tflite.MEAN" and x.dtype.is_integer and axes.shape not in ((), (1,)):
             axes = b.Unique(b.Mod(int64(b, vector(b, axes)), rank_of(x), fmod=0))
-    twin = node.op.removeprefix("tflite.").removeprefix("REDUCE_").title()
-    return as_tensorflow(b, twin, [x, axes], node, call, {"keep_dims": False})
+    op = node.op.removeprefix("tflite.").removeprefix("REDUCE_").title()
+    return as_tensorflow(b, op, [x, axes], node, call, {"keep_dims": False})
 
 
 @handler("tflite.CONCATENATION")
