@@ -95,7 +95,7 @@ def test_ill_conditioning_that_no_input_can_show_is_no_mismatch_and_hides_none()
         return tf.exp(tf.sin(tf.tanh(tf.gather(weights(99), ids)) * 3000))
 
     ids = spec(50, dtype=tf.int32)
-    assert_verified(outcome(body, ids, handlers=NOISY_TANH), "a right node magnifies")
+    assert_verified(outcome(body, ids, handlers=NOISY_TANH), "each right")
     assert_blames(outcome(body, ids, handlers=NOISY_TANH | {"Exp": sigmoid_for_tanh}), "Exp")
 
 

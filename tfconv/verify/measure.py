@@ -9,7 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from tfconv.ir import Array, Value
-from tfconv.verify.compare.distance import difference, distance, is_alike, largest_error
+from tfconv.verify.compare.distance import (
+    difference,
+    distance,
+    is_alike,
+    largest_error,
+    largest_gap,
+)
 from tfconv.verify.compare.noise import QUANTIZATION_STEPS, Noise
 from tfconv.verify.compare.tolerance import Tolerance, neighbour_scale, rounding_size
 from tfconv.verify.inputs.samples import Sample
@@ -34,6 +40,8 @@ _GROSS = 0.1
 _NEGLIGIBLE = 1e-5
 _MARGIN = 4
 """Two conversions round differently, so one may be this many times as far off as the other."""
+_SLIGHTLY = 10
+"""Rounding that piles up through a deep network stays within this many times the tolerance."""
 _MOST_RECUTS = 3
 _MOST_EARLIER_NODES = 8
 
@@ -112,6 +120,10 @@ class _Record:
         is_comparable = self.actual.dtype == self.expected.dtype and not self.divergence
         return is_comparable and bool(self.comparisons[-1].difference)
 
+    @property
+    def is_slightly_off(self) -> bool:
+        return not difference(self.actual, self.expected, _SLIGHTLY * self.rounding)
+
     def compare(self, allowance: Allowance, bounds: Iterable[Array]) -> None:
         """Try ever wider bounds, until the output is within one."""
         if self.comparisons and not self.is_open:
@@ -186,6 +198,9 @@ class _Experiments:
             if Trait.NOISY in trait and not trait & UNSTABLE:
                 spreads = self._noise.magnified_rounding(end, expected, trait)
                 record.compare(Allowance.CONDITIONING, (rounding + x for x in spreads))
+                if record.is_open and record.is_slightly_off:
+                    spreads = self._noise.within_tolerance(end, expected, trait)
+                    record.compare(Allowance.CONDITIONING, (rounding + x for x in spreads))
         if Trait.JUMPY in trait:
             jumps = self._noise.jumps(end, expected, trait)
             record.compare(Allowance.JUMPS, (rounding + x for x in jumps))
@@ -203,15 +218,24 @@ class _Experiments:
             record.compare(Allowance.STEPS, [record.rounding])
 
     def _by_search(self, record: _Record, value: Value) -> None:
-        if self._owner.is_foreign and record.gross_share:
+        is_foreign = self._owner.is_foreign
+        if is_foreign and record.gross_share:
             return  # No search could show that it is right.
         cause = self._cause(value)
-        if isinstance(cause, Magnification):
+        if isinstance(cause, Divergence):
+            record.divergence = None if is_foreign else cause
+            return
+        if cause.node and cause.gap:
             op, name = cause.node.origin
             record.note = f"node {name!r} ({op}) magnifies rounding errors"
             record.compare(Allowance.MAGNIFICATION, [record.rounding + _MARGIN * cause.gap])
-        elif not self._owner.is_foreign:
-            record.divergence = cause
+        if record.is_open and self._tolerance.is_default and record.is_slightly_off:
+            # Fused nodes round otherwise than watched ones, so the search may have seen no gap.
+            own = self._owner.variants.run(self._feed, [value], {})[value]
+            gap = largest_gap(own, record.expected)
+            record.compare(Allowance.MAGNIFICATION, [record.rounding + _MARGIN * gap])
+        if record.is_open and not is_foreign:
+            record.note = "no node differs when its value is watched, which points at the optimizer"
 
     def _by_pieces(self, record: _Record, value: Value, trait: Trait) -> None:
         pieces, is_foreign = self._pieces, self._owner.is_foreign
@@ -267,6 +291,8 @@ class _Experiments:
                 return Divergence(name, op, (), fault)
             if isinstance(cause, Divergence):
                 return cause
+            if cause.node is None:
+                return Divergence(name, op, (), fault)
             cuts += cause.cuts
         return "too many of its nodes magnify rounding errors"
 

@@ -21,7 +21,7 @@ class Allowance(Enum):
     LAYERS = "rounding that piles up over quantized layers, each right to a step"
     QUANTIZATION_NOISE = "the quantization noise that the source itself shows"
     CONDITIONING = "the rounding errors that the source itself magnifies"
-    MAGNIFICATION = "the rounding errors that a right node magnifies"
+    MAGNIFICATION = "rounding errors that grow through nodes which are each right"
     PIECES = "discontinuous or ambiguous ops, compared piece by piece"
     DRAWS = "random draws, compared by their distribution"
     JUMPS = "the jumps that the source itself makes under noise"

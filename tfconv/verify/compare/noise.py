@@ -21,6 +21,11 @@ _MAGNIFICATION = 10
 _JUMP = 2
 
 
+def widened(moved: Array) -> Array:
+    """A bound on the effect of rounding, from how far a few perturbations moved each element."""
+    return _MAGNIFICATION * (moved + neighbour_scale(moved))
+
+
 class Noise:
     """The experiments on one sample. Each gives ever wider bounds, so its caller can stop early.
 
@@ -33,8 +38,13 @@ class Noise:
         self._source, self._feed, self._thresholds = source, feed, thresholds
 
     def magnified_rounding(self, end: End, expected: Array, trait: Trait) -> Iterator[Array]:
-        for moved in self._movements(end, expected, trait, rounding_size(trait)):
-            yield _MAGNIFICATION * (moved + neighbour_scale(moved))
+        return map(widened, self._movements(end, expected, trait, rounding_size(trait)))
+
+    def within_tolerance(self, end: End, expected: Array, trait: Trait) -> Iterator[Array]:
+        """What errors in the inputs can do that are as large as the tolerance itself."""
+        return map(
+            widened, self._movements(end, expected, trait, precision(trait) / _MAGNIFICATION)
+        )
 
     def jumps(self, end: End, expected: Array, trait: Trait) -> Iterator[Array]:
         """Infinite throughout if even the shape changes."""

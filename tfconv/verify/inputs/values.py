@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -144,8 +145,8 @@ def _integer_range(dtype: DType, rank: int, domain: Domain, style: Style) -> tup
 
 
 def _booleans(rng: Generator, shape: tuple[int, ...], style: Style) -> Array:
-    if not shape:
-        return np.array(rng.integers(2) if style.is_late else style.number % 2)
+    if math.prod(shape) == 1 and len(shape) < 2:
+        return np.full(shape, rng.integers(2) if style.is_late else style.number % 2)
     return rng.random(shape) < 0.2 if style.number >= 2 else _mask(rng, shape)
 
 

@@ -5,29 +5,32 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from tfconv.ir import Node, Value
-from tfconv.verify.compare.distance import difference, largest_gap
-from tfconv.verify.compare.noise import Noise
-from tfconv.verify.compare.tolerance import Tolerance
+from tfconv.verify.compare.distance import difference, distance, is_alike, largest_gap
+from tfconv.verify.compare.noise import Noise, widened
+from tfconv.verify.compare.tolerance import Tolerance, rounding_size
 from tfconv.verify.localize.variants import VariantError, Variants
 from tfconv.verify.outcome import Divergence
 from tfconv.verify.runtimes.source import Feed
 from tfconv.verify.traits import Trait, cut_points, find_traits
 
 _WATCHED_AT_ONCE = 64
-_MOST_MAGNIFIERS = 8
+_MOST_MAGNIFIERS = 16
+_PERTURBATIONS = 4
 _MOST_HIDDEN_NAMED = 3
 
 
 class Magnification(NamedTuple):
-    """A value differs only because right nodes magnify the rounding errors in their operands."""
+    """No node is wrong on the source's operands, though some may magnify the errors in them."""
 
-    node: Node
-    """The first of them."""
+    node: Node | None
+    """The first that does."""
     cuts: list[Value]
     """With the source's arrays for these, no node differs."""
     gap: float
-    """How far off the value is without them."""
+    """How far off the value is without them. Watching them undoes any faulty fusion."""
 
 
 class _Fault(NamedTuple):
@@ -39,19 +42,20 @@ class _Fault(NamedTuple):
 def find_cause(
     variants: Variants, feed: Feed, wrong: Value, tolerance: Tolerance, noise: Noise
 ) -> Divergence | Magnification:
-    """Why a value differs. Raises `VariantError` if the search leads nowhere."""
+    """Why a value differs. Raises `VariantError` if the search cannot be made."""
     search = _Search(variants, feed, wrong, tolerance, noise)
     magnifiers: list[Node] = []
     sure_cuts = list(search.cuts)
     while fault := search.first_fault():
-        may_excuse = tolerance.is_default and len(magnifiers) < _MOST_MAGNIFIERS
-        if not (may_excuse and search.cut_before(fault)):
+        if not (tolerance.is_default and search.excuse(fault)):
             return search.describe(fault)
         magnifiers.append(fault.node)
-    # Watching a value can undo a faulty fusion, so the fault must show with the same ones watched.
-    if magnifiers and search.faults([*search.cuts, wrong], sure_cuts).get(wrong):
-        return Magnification(magnifiers[0], search.cuts, search.gaps[wrong])
-    raise VariantError("no node differs when its value is watched, which points at the optimizer")
+        if len(magnifiers) == _MOST_MAGNIFIERS:
+            raise VariantError("too many nodes magnify rounding errors")
+    shows = magnifiers and search.faults([*search.cuts, wrong], sure_cuts)[wrong]
+    return Magnification(
+        next(iter(magnifiers), None), search.cuts, search.gaps[wrong] if shows else 0
+    )
 
 
 class _Search:
@@ -67,6 +71,7 @@ class _Search:
         self._traits = find_traits(graph)
         self._shapes = {x: feed[x.name].shape for x in graph.inputs if x.name in feed}
         self.cuts = [value for value in cut_points(graph, self._traits) if value in self._ends]
+        self._excused: set[Value] = set()
         self.gaps: dict[Value, float] = {}
         """Of each value that has differed, the largest error when it last did."""
 
@@ -77,7 +82,7 @@ class _Search:
             chosen = {*suspects[:: len(suspects) // -_WATCHED_AT_ONCE], *self.cuts}
             watched = [value for value in self._ends if value in chosen]
             faults = self.faults(watched, self.cuts)
-            first = next((value for value in watched if faults[value]), None)
+            first = next((x for x in watched if faults[x] and x not in self._excused), None)
             if first and first.producer:
                 found = _Fault(first, first.producer, faults[first])
                 watched = watched[: watched.index(first)]
@@ -87,14 +92,46 @@ class _Search:
             suspects = [value for value in suspects if value in left and value not in chosen]
         return found
 
-    def cut_before(self, fault: _Fault) -> bool:
-        """Cut at the node's noisy operands, if it is right when it is given the source's."""
-        fresh = [x for x in fault.node.inputs if x in self._ends and x not in self.cuts]
-        noisy = [x for x in dict.fromkeys(fresh) if Trait.NOISY in self._traits[x]]
-        if not noisy or any(self.faults([*noisy, fault.value], self.cuts + noisy).values()):
+    def excuse(self, fault: _Fault) -> bool:
+        """Cut round the node if it is right on the source's operands, given the size of its terms.
+
+        Errors that have piled up here will have done so further on, so cuts are spread there too.
+        """
+        noisy = [x for x in self._ends if x.dtype.is_float and Trait.NOISY in self._traits[x]]
+        operands = [x for x in noisy if x in fault.node.inputs]
+        if not operands or not self._is_right_on(fault.value, operands):
             return False
-        self.cuts += noisy
+        spread = [] if self._excused else noisy[:: len(noisy) // -_WATCHED_AT_ONCE]
+        self._excused.add(fault.value)
+        own = [fault.value] * (fault.value in noisy)
+        self.cuts = list(dict.fromkeys([*self.cuts, *operands, *own, *spread]))
         return True
+
+    def _is_right_on(self, value: Value, operands: list[Value]) -> bool:
+        cuts = [x for x in dict.fromkeys([*self.cuts, *operands]) if x is not value]
+        ends = {x: self._ends[x] for x in [value, *cuts]}
+        expected, actual, traits = self._variants.trial(self._feed, ends, cuts)
+        wanted, trait = expected[value], traits[value]
+        allowed = self._variants.allowed(value, ends[value], wanted, trait, self._tolerance)
+        if not difference(actual[value], wanted, allowed):
+            return True
+        if (
+            not is_alike(actual[value], wanted)
+            or Trait.STEPPED in trait
+            or not value.dtype.is_float
+        ):
+            return False
+        # Rounding in the operands shows the size of the terms that the node adds up.
+        rng, moved = np.random.default_rng(0), np.zeros(wanted.shape)
+        for _ in range(_PERTURBATIONS):
+            fed = {x: expected[x] for x in cuts}
+            for x in operands:
+                factors = rng.normal(1, rounding_size(trait), fed[x].shape)
+                fed[x] = np.asarray(fed[x] * factors, fed[x].dtype)
+            result = self._variants.run(self._feed, list(ends), fed)[value]
+            if is_alike(result, wanted):
+                moved = np.maximum(moved, distance(result, actual[value]))
+        return not difference(actual[value], wanted, allowed + widened(moved))
 
     def faults(self, watched: list[Value], cuts: list[Value]) -> dict[Value, str]:
         """How each value differs; empty for one that agrees."""
@@ -108,7 +145,7 @@ class _Search:
             allowed = self._variants.allowed(x, ends[x], expected[x], traits[x], self._tolerance)
             fault = difference(actual[x], expected[x], allowed)
             # Only the first fault counts, so the runs that could excuse a later one are saved.
-            is_first = fault and not any(faults.values())
+            is_first = fault and not any(faults[y] for y in faults if y not in self._excused)
             bounds = self._noise.quantization(ends[x], expected[x]) if is_first else ()
             if fault and all(difference(actual[x], expected[x], allowed.clip(n)) for n in bounds):
                 faults[x], self.gaps[x] = fault, largest_gap(actual[x], expected[x])
