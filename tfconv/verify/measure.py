@@ -32,7 +32,7 @@ from tfconv.verify.measurements import (
     OutputMeasurement,
 )
 from tfconv.verify.outcome import Divergence
-from tfconv.verify.runtimes.source import Feed
+from tfconv.verify.runtimes.source import End, Feed
 from tfconv.verify.source_ops import BOUNDS, family
 from tfconv.verify.traits import UNSTABLE, Trait, find_traits, is_discontinuous
 
@@ -67,7 +67,7 @@ class Measurer:
         layers = LayerCheck()
         if self._layers and tolerance.is_default:
             layers = self._layers.check(sample.feed)
-        trials = _Experiments(self, sample.feed, tolerance, noise, layers)
+        trials = _Experiments(self, sample, tolerance, noise, layers)
         outputs = [trials.output(name, x, actual[name]) for name, x in sample.expected.items()]
         return Measurement(sample, tuple(outputs), layers.fault, note=layers.obstacle)
 
@@ -112,6 +112,7 @@ class _Record:
         self.divergence: Divergence | None = None
         self.note = ""
         self.is_measured = expected.dtype.kind == "f"  # As opposed to counted, like a label.
+        self.can_stretch = self.is_measured
         self.compare(Allowance.ROUNDING, [rounding])
 
     @property
@@ -122,7 +123,10 @@ class _Record:
 
     @property
     def is_slightly_off(self) -> bool:
-        return not difference(self.actual, self.expected, _SLIGHTLY * self.rounding)
+        """Never so in quantization steps."""
+        return self.can_stretch and not difference(
+            self.actual, self.expected, _SLIGHTLY * self.rounding
+        )
 
     def compare(self, allowance: Allowance, bounds: Iterable[Array]) -> None:
         """Try ever wider bounds, until the output is within one."""
@@ -162,9 +166,15 @@ class _Experiments:
     """Those on one sample, cheapest first. All its outputs share the pieces."""
 
     def __init__(
-        self, owner: Measurer, feed: Feed, tolerance: Tolerance, noise: Noise, layers: LayerCheck
+        self,
+        owner: Measurer,
+        sample: Sample,
+        tolerance: Tolerance,
+        noise: Noise,
+        layers: LayerCheck,
     ) -> None:
-        self._owner, self._feed, self._tolerance = owner, feed, tolerance
+        self._owner, self._feed, self._tolerance = owner, sample.feed, tolerance
+        self._is_aimed = bool(sample.aim)
         self._noise, self._layers = noise, layers
         self._is_wrong = layers.fault is not None
 
@@ -187,6 +197,8 @@ class _Experiments:
         rounding, layered = record.rounding, self._layers.outputs.get(name)
         if layered is not None and record.is_open and not difference(layered, expected, rounding):
             record.add(Allowance.LAYERS, "")
+        if self._tolerance.is_default and record.is_open and record.is_slightly_off:
+            self._by_slight_noise(record, end, trait)
         if trait & UNSTABLE:
             if record.is_open:
                 self._by_pieces(record, value, trait)
@@ -198,9 +210,6 @@ class _Experiments:
             if Trait.NOISY in trait and not trait & UNSTABLE:
                 spreads = self._noise.magnified_rounding(end, expected, trait)
                 record.compare(Allowance.CONDITIONING, (rounding + x for x in spreads))
-                if record.is_open and record.is_slightly_off:
-                    spreads = self._noise.within_tolerance(end, expected, trait)
-                    record.compare(Allowance.CONDITIONING, (rounding + x for x in spreads))
         if Trait.JUMPY in trait:
             jumps = self._noise.jumps(end, expected, trait)
             record.compare(Allowance.JUMPS, (rounding + x for x in jumps))
@@ -214,8 +223,15 @@ class _Experiments:
             record.compare(Allowance.APPROXIMATION, [record.rounding])
         if step := source.quantization_step(source.outputs[name], record.expected):
             record.rounding = record.rounding.clip(QUANTIZATION_STEPS * step)
-            record.is_measured = True
+            record.is_measured, record.can_stretch = True, False
             record.compare(Allowance.STEPS, [record.rounding])
+
+    def _by_slight_noise(self, record: _Record, end: End, trait: Trait) -> None:
+        if self._is_aimed:  # Its values are extreme, and the faults that it seeks are gross.
+            record.compare(Allowance.EXTREMES, [_SLIGHTLY * record.rounding])
+        elif Trait.NOISY in trait:
+            spreads = self._noise.within_tolerance(end, record.expected, trait)
+            record.compare(Allowance.CONDITIONING, (record.rounding + x for x in spreads))
 
     def _by_search(self, record: _Record, value: Value) -> None:
         is_foreign = self._owner.is_foreign

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfconv.ir import Array
-from tfconv.verify.compare.distance import difference
+from tfconv.verify.compare.distance import difference, distance, largest_gap
+from tfconv.verify.compare.noise import QUANTIZATION_STEPS
 from tfconv.verify.outcome import Divergence, brief
 from tfconv.verify.runtimes.candidate import Candidate, Fault
 from tfconv.verify.runtimes.host import Rejection
@@ -27,6 +28,7 @@ from tfconv.verify.runtimes.tapping import TappedModel
 _MOST_PAIRINGS = 3
 _ELEMENTS_FOR_PAIRING = 1000
 _HIGHEST_PERMUTED_RANK = 4
+_MANY = 0.1
 _NEAR = 0.25
 """Twins are no further apart than this share of their own spread."""
 
@@ -73,9 +75,11 @@ class Layers:
                 if end.tensor in expected and end.dtype.is_integer
             ]
             cuts = {twin.tensor for twin in twins.values() if twin.is_near}
-            fault, right = self._judge(pairs, cuts, expected)
+            fault = self._first_fault(pairs, cuts, expected)
             if not fault:
-                return LayerCheck(outputs=results if cuts <= right else {})
+                near = [(twin.array, array) for twin, array in pairs if twin.is_near]
+                is_whole = all(largest_gap(*pair) <= QUANTIZATION_STEPS for pair in near)
+                return LayerCheck(outputs=results if is_whole else {})
         return LayerCheck(fault)
 
     def _pair(self, actual: Mapping[str, Array], expected: Mapping[str, Array]) -> dict[str, _Twin]:
@@ -87,27 +91,31 @@ class Layers:
                 twins[name] = _nearest(array, fitting)
         return twins
 
-    def _judge(
+    def _first_fault(
         self, pairs: Iterable[tuple[_Twin, Array]], cuts: set[str], expected: Mapping[str, Array]
-    ) -> tuple[Divergence | None, set[str]]:
-        """The first wrong layer, and the tensors to which only right layers lead."""
+    ) -> Divergence | None:
         arrays: dict[str, list[tuple[_Twin, Array]]] = defaultdict(list)
         for twin, actual in pairs:
             arrays[twin.tensor].append((twin, actual))
         roundings: dict[str, float] = {}  # Since the last cut.
-        right: set[str] = set()
         for name, layer in self._source.layers.items():
             before = max((0 if x in cuts else roundings[x] for x in layer.operands), default=0)
             roundings[name] = np.inf if layer.roundings is None else before + layer.roundings
-            if roundings[name] > 1:
-                continue
             for twin, actual in arrays[name]:
-                if fault := _fault(twin, actual):
+                is_judged = roundings[name] <= 1 or (
+                    layer.op == "QUANTIZE" and _is_far(twin, actual)
+                )
+                if is_judged and (fault := _fault(twin, actual)):
                     shapes = tuple(expected[x].shape for x in layer.operands)
-                    return Divergence(name, layer.op, shapes, fault), right
-            if right.issuperset(layer.operands) and all(twin.is_near for twin, _ in arrays[name]):
-                right.add(name)
-        return None, right
+                    return Divergence(name, layer.op, shapes, fault)
+        return None
+
+
+def _is_far(twin: _Twin, actual: Array) -> bool:
+    """Float layers may be ill-conditioned in places, but not all over."""
+    if actual.shape != twin.array.shape:
+        return True
+    return bool(np.mean(distance(actual, twin.array) > QUANTIZATION_STEPS) > _MANY)
 
 
 def _fault(twin: _Twin, actual: Array) -> str:
