@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -14,13 +14,16 @@ from typing import Any
 from tfconv.ir import Graph
 from tfconv.verify.decide import BARELY_VARIES, Verdict, decide
 from tfconv.verify.inputs.branches import Branches
+from tfconv.verify.inputs.later_calls import CALLS_IN_A_ROW, later_calls
 from tfconv.verify.inputs.samples import GIVE_DATA, Sample, Sampler
 from tfconv.verify.localize.variants import VariantError
 from tfconv.verify.measure import Measurer
 from tfconv.verify.measurements import Measurement
 from tfconv.verify.outcome import CannotVerify, Counterexample, Reach, Verification
 from tfconv.verify.runtimes.candidate import Candidate, Fault
+from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.source import Feed
+from tfconv.verify.traits import UNSTABLE, Trait, union
 
 _FEWEST_SAMPLES = 2
 _MOST_SAMPLES = 8
@@ -52,6 +55,7 @@ class Survey:
             self._take(sample)
             if self._verdict.is_final:
                 break
+        self._take_later_calls()
         return self._conclusion()
 
     def of_generated(self, sampler: Sampler) -> Verification:
@@ -61,6 +65,7 @@ class Survey:
         for sample, run in started:
             if not self._verdict.is_final:
                 self._take(sample, run)
+        self._take_later_calls()
         try:
             for sample in self._aimed(sampler):
                 self._take(sample)
@@ -87,6 +92,32 @@ class Survey:
             except VariantError as obstacle:
                 self._can_count = False
                 self._remarks.append(f"its branches could not be counted: {obstacle}")
+
+    def _take_later_calls(self) -> None:
+        """Compare several calls in a row, with each `NAME_next` fed back."""
+        model, source = self._measurer.variants.model, self._measurer.source
+        if self._verdict.is_final or not (model.state or model.reset_state):
+            return
+        following = model.graph.outputs[len(source.outputs) :]
+        traits = union(self._measurer.traits[value] for value in following)
+        if model.reset_state or Trait.RANDOM in traits:
+            cause = "not all state is exposed" if model.reset_state else "the state is random"
+            self._remarks.append(f"only first calls were compared, since {cause}")
+            return
+        feeds = [measurement.sample.feed for measurement in self._measurements]
+        try:
+            with closing(later_calls(model, source, self._candidate, feeds)) as samples:
+                for sample in samples:
+                    self._take(sample)
+                    if self._verdict.is_final:
+                        break
+        except Rejection as rejection:
+            self._remarks.append(f"{source.runtime} rejected a later call: {rejection.summary}")
+            return
+        if self._verdict.is_final and traits & UNSTABLE:
+            doubt = "the state follows a discontinuous op, so that may be a rounding error"
+            raise CannotVerify(f"{self._verdict.verification.reason}; {doubt}")
+        self._remarks.append(f"{CALLS_IN_A_ROW} calls in a row were compared")
 
     def _on_failure(self, sample: Sample, fault: Fault) -> None:
         if sample.aim:

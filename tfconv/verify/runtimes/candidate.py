@@ -50,7 +50,7 @@ class Candidate:
         return self._names
 
     def start(self, feed: Feed) -> Future[Any]:
-        """Begin a run, from the saved state."""
+        """Begin a run, from the values in `model.state`."""
         return self._start(feed, {}, [])
 
     def finish(self, run: Future[Any]) -> Feed:
@@ -60,6 +60,20 @@ class Candidate:
         """Run with further ONNX inputs and outputs. Returns those outputs, then the usual ones."""
         results, count = self._wait(self._start(feed, inputs, outputs), "run"), len(outputs)
         return dict(zip(outputs, results[:count], strict=True)), self._named(results[count:])
+
+    def next_state(self, feed: Feed) -> Feed:
+        """Run, and return what the model asks to be fed as its state on the next call."""
+        inputs, outputs = self.load()
+        wanted = {output: name for name, (output, _) in self._model.state.items() if name in inputs}
+        theirs = self._wait(self._worker.send(self._slot, "interface"), "load").outputs
+        others = [name for name in theirs if name not in outputs.values()]
+        twins = match_names([*wanted], [*wanted], others, self._boundary.output_names, {})
+        if absent := [output for output in wanted if output not in twins]:
+            raise Fault(f"the ONNX model takes state, but lacks {quoted(absent)}")
+        results, _ = self.run_with(feed, {}, list(twins.values()))
+        for output in self._boundary.channels_first_outputs & twins.keys():
+            results[twins[output]] = np.moveaxis(results[twins[output]], 1, -1)
+        return {name: results[twins[output]] for output, name in wanted.items()}
 
     def _start(self, feed: Feed, more_inputs: Feed, more_outputs: Sequence[str]) -> Future[Any]:
         inputs, outputs = self.load()
