@@ -65,7 +65,7 @@ class Measurer:
         tolerance = replace(self._tolerance, skips_infinity=bool(sample.aim))
         noise = Noise(self.source, sample.feed, self._thresholds)
         layers = LayerCheck()
-        if self._layers and tolerance.is_default:
+        if self._layers and tolerance.is_default and not sample.is_later_call:
             layers = self._layers.check(sample.feed)
         trials = _Experiments(self, sample, tolerance, noise, layers)
         outputs = [trials.output(name, x, actual[name]) for name, x in sample.expected.items()]

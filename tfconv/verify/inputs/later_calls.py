@@ -30,7 +30,7 @@ def later_calls(
                 model.state[name] = saved[name][0], Tensor.of(array)
             source.start_after(calls[:count])
             purpose = f"call {count + 1} in a row, with the state fed back"
-            yield Sample(feed, source.run(feed, source.outputs), purpose)
+            yield Sample(feed, source.run(feed, source.outputs), purpose, is_later_call=True)
     finally:
         model.state.update(saved)
         source.start_after([])

@@ -34,6 +34,8 @@ class Sample(NamedTuple):
     expected: dict[str, Array]
     aim: str = ""
     """What it is meant to try. Empty for an ordinary sample, and for the user's."""
+    is_later_call: bool = False
+    """If so, each runtime starts from its own state, which rounding has moved apart."""
 
     @property
     def is_void(self) -> bool:
