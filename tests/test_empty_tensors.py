@@ -55,3 +55,8 @@ def test_top_k_never_asks_for_nothing(size, k):
     asked = [node.input[1] for node in model.graph.node if node.op_type == "TopK"]
     assert len(asked) == (k != 0)
     assert all(np.all(each >= 1) for each in ReferenceEvaluator(model).run(asked, feed))
+
+
+@pytest.mark.parametrize(("shape", "rows"), [((4, 6), 3), ((0, 6), 0), ((0, 6), 3), ((0, 0), 0)])
+def test_a_wildcard_beside_a_size_that_is_fed(shape, rows):
+    check(lambda x, n: tf.reshape(x, (n, -1, 1)), floats(*shape).open(), fed(rows), opsets=(13, 18))

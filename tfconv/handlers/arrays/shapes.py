@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
+from typing import TypeGuard
 
 from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.registry import handler
@@ -85,16 +87,33 @@ def _from_remaining_axes(b: Builder, x: Value, given: list[Dim | None]) -> Value
         if axis is None:
             return None
         del remaining[axis]
-    have, taken = (math.prod(n for n in each if isinstance(n, int)) for each in (x.shape, given))
-    ratio = Fraction(have, taken)
     dynamic = idioms.product(b, [dim(b, x, axis) for axis in remaining])
-    return b.Div(b.Mul(dynamic, ratio.numerator), ratio.denominator)
+    return _scaled(b, dynamic, x.shape, given)
 
 
 def _from_nonzero_sizes(b: Builder, x: Value, shape: Value) -> Value:
     """If `shape` has a 0, TensorFlow leaves all zeros out of the count, on both sides."""
-    has_zero = b.Sub(1, b.Min(b.ReduceProd(b.Abs(shape)), 1))
-    return b.Div(b.ReduceProd(b.Max(b.Shape(x), has_zero)), b.ReduceProd(b.Max(shape, 1)))
+    sizes = listed(shape) or []
+    given = [b.Gather(shape, [axis]) for axis, size in enumerate(sizes) if _may_be_zero(size)]
+    has_zero = b.Sub(1, b.Min(idioms.product(b, given), 1))
+    if x.shape is None:
+        have = b.ReduceProd(b.Max(b.Shape(x), has_zero))
+    else:
+        own = [dim(b, x, axis) for axis, size in enumerate(x.shape) if not _is_fixed(size)]
+        have = idioms.product(b, [b.Max(size, has_zero) for size in own])
+    open_axes = [axis for axis, size in enumerate(sizes) if not isinstance(size, int)]
+    taken = idioms.product(b, [b.Max(b.Gather(shape, [axis]), 1) for axis in open_axes])
+    return b.Div(_scaled(b, have, x.shape or (), sizes), taken)
+
+
+def _scaled(b: Builder, size: Value, above: Sequence[object], below: Sequence[object]) -> Value:
+    """`size` times the fixed sizes `above`, divided by those `below`."""
+    ratio = Fraction(*(math.prod(filter(_is_fixed, sizes)) for sizes in (above, below)))
+    return b.Div(b.Mul(size, ratio.numerator), ratio.denominator)
+
+
+def _is_fixed(size: object) -> TypeGuard[int]:
+    return isinstance(size, int) and size > 0
 
 
 @handler("Flatten", linear=True)
