@@ -133,3 +133,17 @@ def test_a_profile_can_do_without_guards(tmp_path):
     converted = Converted(layer.__call__, SEQUENCE, target=str(tmp_path / "plain.yaml"))
     assert (converted.counts["LSTM"], converted.counts.total()) == (1, 3)
     converted.check(x=normal(2, 4, FEATURES))
+
+
+def test_a_batch_major_node_from_a_custom_handler_is_guarded():
+    parameters = normal(1, 4 * UNITS, FEATURES), normal(1, 4 * UNITS, UNITS), normal(1, 8 * UNITS)
+
+    def as_lstm(b, x):
+        return b.LSTM(x, *parameters, hidden_size=UNITS, layout=1)
+
+    converted = Converted(tf.nn.softsign, SEQUENCE, handlers={"Softsign": as_lstm})
+    x = with_missing_readings((1, 1))
+    (y,) = run_onnx(converted.model, {"x": x}).values()
+    assert np.array_equal(np.isnan(y).all((2, 3)), np.isnan(x.sum(2).cumsum(1)))
+    (y,) = run_onnx(converted.model, {"x": x[:0]}).values()
+    assert y.shape == (0, 6, 1, UNITS)

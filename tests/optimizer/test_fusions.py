@@ -107,7 +107,7 @@ def test_global_average_pool():
 
 def test_the_mean_of_an_image_that_may_be_empty_stays_a_mean():
     mean = optimized(lambda b, x: b.ReduceMean(x, [2, 3]), ("n", 3, "h", "w"))
-    assert mean == ["ReduceMean"]
+    assert mean == ["ReduceMean", "Size", "Cast", "Min", "Div"]  # NaN if it is empty.
 
 
 def test_gemm_with_transposes_and_a_scale():

@@ -11,6 +11,8 @@ from tfconv.ir.shapes import bounds
 from tfconv.legalizer.registry import WORKAROUNDS, workaround
 from tfconv.optimizer.queries import has_pixels
 
+_FIRST_WITH_K_AS_INPUT = 10
+
 
 @workaround("ReduceMean")
 def mean_of_nothing_is_nan(
@@ -33,6 +35,8 @@ def top_k_takes_at_least_one(b: Builder, node: Node) -> list[Value] | None:
     if k.scalar == 0:
         values = slice_axis(b, x, axis, 0, 0)
         return [values, zeros(b, b.Shape(values), DType.INT64)]
+    if b.target.opset < _FIRST_WITH_K_AS_INPUT:
+        return None  # The lowering sorts the whole axis, and slices that.
     if x.shape is not None and not dims.is_at_least(x.shape[axis], 1):
         x = pad_axis(b, x, axis, 0, b.Sub(1, b.Min(dim(b, x, axis), 1)))
     results = [

@@ -26,7 +26,7 @@ _DEEPEST = 32
 
 
 class Activation(NamedTuple):
-    """As the attributes of ONNX's recurrent ops describe one."""
+    """An activation function, with the alpha and beta that ONNX's recurrent ops take."""
 
     name: str
     alpha: float | None = None
@@ -70,7 +70,7 @@ class Product(Formula):
 
 @dataclass(eq=False)
 class Complement(Formula):
-    """One minus."""
+    """1 - x, as in a GRU's update gate."""
 
     of: Formula
 
@@ -82,7 +82,7 @@ class Activated(Formula):
 
 
 class Algebra:
-    """Weights are sliced with `b`, outside the loop."""
+    """Turns the values of a loop body into formulas. `b` slices weights outside the loop."""
 
     def __init__(self, b: Builder, invariants: Invariants) -> None:
         self._b = b
@@ -107,7 +107,7 @@ class Algebra:
             return self.of(x, range(columns.start + offset, columns.stop + offset))
         if node.op == "MatMul":
             return self._product_with_weights(x, node.inputs[1], columns)
-        if node.op == "Gemm" and node.attrs == {"transB": 1}:  # As TFLite's layers come.
+        if node.op == "Gemm" and node.attrs == {"transB": 1}:  # TFLite's FULLY_CONNECTED.
             product = self._product_with_weights(x, node.inputs[1], columns, is_transposed=True)
             biases = [self._operand(bias, value, columns) for bias in node.inputs[2:]]
             return product and Sum([product, *biases])
@@ -124,7 +124,7 @@ class Algebra:
         return Product(*operands) if node.op == "Mul" else Sum(operands)
 
     def _operand(self, x: Value, result: Value, columns: range) -> Formula:
-        """What `x` gives to the `columns` of a result to which it is broadcast."""
+        """The formula for `columns` of `x`, after `x` is broadcast to the result's width."""
         if x not in self._invariants:
             return self.of(x, columns) if width_of(x) == width_of(result) else Formula()
         shape = x.static_shape
@@ -178,7 +178,7 @@ def _first_column(node: Node, value: Value) -> int | None:
 
 
 def _hard_sigmoid(value: Value) -> tuple[Activation, Value] | None:
-    """clip(slope * x + shift, 0, top) / top, and its x."""
+    """Match a hard sigmoid, clip(slope * x + shift, 0, top) / top. Return it and its x."""
     found = match(P.Div(_RAMP, "top") | P.Mul(_RAMP, "scale") | _RAMP, value)
     top = found and found["top"].scalar
     if not found or not top or top < 0:
@@ -192,7 +192,7 @@ def _hard_sigmoid(value: Value) -> tuple[Activation, Value] | None:
 
 
 def _peeled(value: Value, op: str, neutral: float) -> tuple[Value, float]:
-    """`value` as `op` of another value and a number."""
+    """Match `value` as `op` of a tensor and a scalar constant, and return the two."""
     if found := match(P[op]("x", Scalar("number")), value):
         return found["x"], found["number"]
     return value, neutral

@@ -41,7 +41,7 @@ class Cell:
 
     op: str
     source: Value
-    """What the cell takes in at each step."""
+    """The cell's input at each step."""
     states: list[Value]
     """The body's inputs that hold the hidden state and, for an LSTM, the cell state."""
     weights: list[Value]
@@ -99,7 +99,7 @@ class Recognizer:
         return cell
 
     def _peephole(self, gate: _Gate, memory: Formula) -> Value | None:
-        """The weights with which a gate sees the cell state, or None if it sees anything else."""
+        """A gate's peephole weights, or None if it has any other elementwise product."""
         weights = self._zeros(gate.bias)
         for product in gate.products:
             factor = _other_factor(product, memory)
@@ -109,7 +109,7 @@ class Recognizer:
         return weights
 
     def _grus(self, hidden: Value, update: Formula) -> Iterator[Cell | None]:
-        """h = z * h + (1 - z) * n, where n sees h through the gate r"""
+        """h = z * h + (1 - z) * n, where the candidate n takes h through the reset gate r"""
         for keep, (rest, proposal) in _blends(update, self._algebra.of(hidden)):
             if isinstance(rest, Complement) and rest.of is keep:
                 yield from self._gru_resetting_after(hidden, keep, proposal)
@@ -168,7 +168,7 @@ class Recognizer:
         activations: list[Activation],
         inner_bias: Value | None = None,
     ) -> Cell | None:
-        """`gates` are in ONNX's order, and each must see just the state and one source."""
+        """`gates` are in ONNX's order, and each may read only the hidden state and one input."""
         b, hidden = self._b, states[0]
         sources = [source for source in gates[0].weights if source is not hidden]
         if len(sources) != 1 or any({*gate.weights} != {*sources, hidden} for gate in gates):

@@ -1,4 +1,4 @@
-"""Put recurrent nodes in the place of a Loop that does nothing but step through cells."""
+"""Replace a Loop that only steps through recurrent cells with LSTM, GRU or RNN nodes."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ _FIRST_OPSET = 7
 
 
 class NoFusionError(Exception):
-    """Its text says why, and continues "stays a Loop: ..."."""
+    """The Loop cannot be fused. The message completes "stays a Loop: ..."."""
 
 
 class _Run(NamedTuple):
-    """What a fused node gives for one of its states."""
+    """A fused node's outputs for one state: its final value, and its value at every step."""
 
     final: Value
     starts_at_zero: bool
@@ -50,7 +50,7 @@ class Fusion:
             self._run(cell)
 
     def replacements(self) -> dict[Value, Value]:
-        """What stands for each of the loop's outputs, or for what is taken from it."""
+        """The replacement for each loop output, or for a Gather or Pad of that output."""
         found: dict[Value, Value] = {}
         for state, output in zip(self.initial, self.loop.outputs, strict=False):
             if output.users:
@@ -73,7 +73,7 @@ class Fusion:
         return mask, {s: choices[s].fresh for s in masked if choices[s].mask == mask}
 
     def _cells(self) -> list[Cell]:
-        """Each after the one that feeds it."""
+        """The cells of the loop body, with each stacked cell after the one that feeds it."""
         recognizer = Recognizer(self.b, Algebra(self.b, self.invariants), self.updates)
         order = {value: i for i, node in enumerate(self.body.nodes()) for value in node.outputs}
         states = sorted(self.updates, key=lambda state: order.get(self.updates[state], -1))
@@ -130,7 +130,7 @@ class Fusion:
         return self.timeline.final(run.final, self.initial[state], run.starts_at_zero)
 
     def _last(self, row: Value, without_iterations: Value | None = None) -> Value:
-        """`row` in the last iteration."""
+        """The value that `row` has in the last iteration."""
         if self.mask is None:
             run = self._run_of(row)
             if without_iterations is None:

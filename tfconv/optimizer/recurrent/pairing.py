@@ -54,7 +54,7 @@ def join_directions(b: Builder, backward: Node) -> Replacement:
 
 @RULES.on("Concat")
 def keep_directions_together(b: Builder, node: Node) -> Value | None:
-    """The two directions' rows side by side need not be taken apart first."""
+    """Replace the Split and Concat of a bidirectional output with a Transpose and a Reshape."""
     if len(node.inputs) != 2 or node.output.rank != 3 or node.attrs["axis"] != 2:
         return None
     half = P.Transpose(P.Squeeze("half", 1), **_BATCH_MAJOR)
@@ -98,7 +98,7 @@ def _depends(node: Node, other: Node) -> bool:
 
 
 def _both(b: Builder, first: Value | None, second: Value | None) -> Value | None:
-    """An input for both directions. One that is left out stands for zeros."""
+    """Concatenate an optional input of the two directions. An absent one is zeros."""
     either = first or second
     if either is None:
         return None

@@ -1,4 +1,4 @@
-"""See through the reversal of a sequence, so that a node can run backwards instead."""
+"""Find the sequence behind a reversal, so that a node can run backwards instead."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def before_flip(b: Builder, x: Value, axis: int = 0) -> Value | None:
 
 
 def before_reversal_within(b: Builder, x: Value, lengths: Value, axis: int = 0) -> Value | None:
-    """The same, for the reversal of just the first `lengths` steps."""
+    """`x` before a ReverseSequence of its first `lengths` steps, if it had one."""
 
     def fits(node: Node, along: int) -> bool:
         is_reversal = node.op == "ReverseSequence" and node.attrs.get("time_axis", 0) == along

@@ -10,16 +10,16 @@ from tfconv.ir.ops.operands import listed
 
 
 class Mask(NamedTuple):
-    """Which steps count. Just one of the fields is set."""
+    """Which steps are unmasked. Exactly one of the fields is set."""
 
     kept: Value | None = None
     """A bool for each step and each item of the batch."""
     lengths: Value | None = None
-    """For each item, how many of its first steps."""
+    """The sequence length of each item of the batch."""
 
 
 class Choice(NamedTuple):
-    """A value that is `fresh` at a step that counts, and `otherwise` at one that does not."""
+    """A value that is `fresh` at an unmasked step, and `otherwise` at a masked one."""
 
     fresh: Value
     otherwise: Value | None = None

@@ -16,7 +16,7 @@ from tfconv.optimizer.recurrent.reversals import before_flip, before_reversal_wi
 
 
 class Timeline:
-    """For a loop that takes `count` steps through `x`, which is [time, batch, features]."""
+    """A loop's `count` steps through `x`, which is [time, batch, features]."""
 
     def __init__(self, b: Builder, x: Value, count: Value) -> None:
         self.b = b
@@ -69,7 +69,7 @@ class Unmasked(Timeline):
 
 
 class Prefixes(Timeline):
-    """For a mask that keeps the first `limits` steps of each item. The node's `y` is zero after."""
+    """A mask that keeps the first `limits` steps of each item, which become `sequence_lens`."""
 
     def __init__(self, b: Builder, x: Value, count: Value, limits: Value) -> None:
         super().__init__(b, x, count)
@@ -115,7 +115,7 @@ class Prefixes(Timeline):
 
 
 class Compacted(Unmasked):
-    """For any mask. `kept` has a flag for each step and each item."""
+    """An arbitrary mask, whose unmasked steps move to the front. `kept` is [time, batch]."""
 
     def __init__(self, b: Builder, x: Value, count: Value, kept: Value) -> None:
         super().__init__(b, x, count)
@@ -158,5 +158,5 @@ class Compacted(Unmasked):
 
 
 def _plain(b: Builder, value: Value) -> Value:
-    """Zeros as a scalar, so that what gave them their shape need not be computed."""
+    """Replace a tensor of zeros with a scalar zero, so that its shape need not be computed."""
     return b.const(0, value.dtype) if is_zero(value) else value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir.rewrite import OnnxStage
+from tfconv.legalizer.lowerings.control import time_major
 from tfconv.legalizer.workarounds.recurrent.empty import EmptyGuard
 from tfconv.legalizer.workarounds.recurrent.layer import OPS, Layer
 from tfconv.legalizer.workarounds.recurrent.nan import NanGuard
@@ -15,6 +16,9 @@ def guard_recurrent_nodes(stage: OnnxStage) -> bool:
     assert isinstance(target, Target)
     if not target.profile.recurrent_guards:
         return False
+    for node in stage.graph.walk():
+        if node.op in OPS and (results := time_major(stage.builder(node), node)):
+            Layer(node).replace(results)
     for guard in (NanGuard(), EmptyGuard()):
         for node in stage.graph.walk():
             if node.op in OPS:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfconv.ir import Builder, Node, Value
+from tfconv.ir.dims import unknown_shape
 from tfconv.ir.rewrite import replace_all
 
 OPS = ("GRU", "LSTM", "RNN")
@@ -21,6 +22,7 @@ class Layer:
         self.attrs = dict(node.attrs)
         inputs: list[Any] = [*node.inputs, *[None] * 5]
         self.x: Value = inputs[0]
+        self.x.shape = self.x.shape or unknown_shape(3)
         self.weights: Value = inputs[1]
         self.recurrent_weights: Value = inputs[2]
         self.bias: Value | None = inputs[3]
