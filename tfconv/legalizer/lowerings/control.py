@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.legalizer.registry import LOWERINGS
+from tfconv.legalizer.workarounds.recurrent.layer import OPS, time_major
 
 
 @LOWERINGS.on("Loop")
@@ -20,14 +19,4 @@ def carry_a_dummy(b: Builder, node: Node) -> list[Value] | None:
     return b.verbatim("Loop", [*node.inputs, b.const(0.0)], node.attrs, outputs).outputs[1:]
 
 
-@LOWERINGS.on("GRU", "LSTM", "RNN")
-def time_major(b: Builder, node: Node) -> list[Value] | None:
-    if not node.attrs.get("layout"):
-        return None
-
-    def swapped(x: Any) -> Any:
-        return x and b.Transpose(x, perm=[1, 0, 2])
-
-    inputs = [swapped(x) if index in (0, 5, 6) else x for index, x in enumerate(node.inputs)]
-    sequence, *states = b.emit(node.op, inputs, node.attrs | {"layout": None}, len(node.outputs))
-    return [b.Transpose(sequence, perm=[2, 0, 1, 3]), *map(swapped, states)]
+LOWERINGS.on(*OPS)(time_major)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from tfconv.ir.rewrite import OnnxStage
-from tfconv.legalizer.lowerings.control import time_major
 from tfconv.legalizer.workarounds.recurrent.empty import EmptyGuard
-from tfconv.legalizer.workarounds.recurrent.layer import OPS, Layer
+from tfconv.legalizer.workarounds.recurrent.layer import OPS, Layer, time_major
 from tfconv.legalizer.workarounds.recurrent.nan import NanGuard
 from tfconv.target import Target
 

@@ -48,3 +48,16 @@ class Layer:
         for old, new in zip(self.node.outputs, results, strict=True):
             new.shape = old.shape
         replace_all(dict(zip(self.node.outputs, results, strict=True)))
+
+
+def time_major(b: Builder, node: Node) -> list[Value] | None:
+    """The outputs of a batch-major node, from a time-major one between Transposes."""
+    if not node.attrs.get("layout"):
+        return None
+
+    def swapped(x: Any) -> Any:
+        return x and b.Transpose(x, perm=[1, 0, 2])
+
+    inputs = [swapped(x) if index in (0, 5, 6) else x for index, x in enumerate(node.inputs)]
+    sequence, *states = b.emit(node.op, inputs, node.attrs | {"layout": None}, len(node.outputs))
+    return [b.Transpose(sequence, perm=[2, 0, 1, 3]), *map(swapped, states)]
