@@ -6,7 +6,7 @@ to the results from that step on.
 
 A layer with a computed initial state often takes one step at a time, and so many nodes would cost
 too much. Its bias becomes the weight of one more feature, which is always 1: without a bias the
-kernels keep NaN. On a long sequence that is the slower way, by about 5%.
+kernels keep NaN. On a long sequence that is the slower way, by about 6%.
 """
 
 from __future__ import annotations
