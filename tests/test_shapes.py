@@ -5,7 +5,9 @@ import random
 import numpy as np
 import onnx
 import pytest
+import tensorflow as tf
 
+from tests.support import check, fed, floats
 from tfconv.errors import Unsupported
 from tfconv.ir import Builder, Context, DType, Graph, Origin, Symbol, dims, idioms
 from tfconv.ir.control import Step, branch, loop
@@ -91,6 +93,14 @@ def test_what_need_not_hold_is_not_recorded(build):
     assert x.shape[0] != y.shape[0]
     sizes = iter([4, 5])
     assert b.shapes.example_shapes([x.shape, y.shape], lambda _: next(sizes)) == [(4, 3), (4, 3)]
+
+
+def test_a_branch_that_is_not_taken_leaves_sizes_independent():
+    def body(x, y, flag):
+        first = tf.cond(flag, lambda: tf.reduce_sum(tf.concat([x, y], 1)), lambda: tf.constant(0.0))
+        return first, tf.shape(x)[0] - tf.shape(y)[0], tf.equal(tf.shape(x), tf.shape(y))
+
+    check(body, floats(2, 3).open(0), floats(5, 3).open(0), fed(False))
 
 
 def test_a_body_constrains_its_own_sizes_but_not_the_loops_result():

@@ -41,10 +41,10 @@ class Schema:
 
     def input_type(self, index: int) -> str:
         """The type variable of an input, such as "T": a key of `allowed`."""
-        return self._inputs[min(index, len(self._inputs) - 1)]
+        return self._inputs[index if index < len(self._inputs) else -1]
 
     def output_type(self, index: int) -> str:
-        return self._outputs[min(index, len(self._outputs) - 1)]
+        return self._outputs[index if index < len(self._outputs) else -1]
 
 
 def split_domain(op: str) -> tuple[str, str]:

@@ -8,23 +8,11 @@ from typing import Any
 import numpy as np
 
 from tfconv.errors import Unsupported
-from tfconv.ir.dims import (
-    Dim,
-    Shape,
-    Symbol,
-    as_size,
-    derived,
-    product,
-    unknown,
-)
+from tfconv.ir.dims import Dim, Shape, Symbol, as_size, derived, product, unknown
 from tfconv.ir.graph import Node, Value
 from tfconv.ir.intervals import SIZE, Bounds, union
 from tfconv.ir.ops.definition import BoundsOf, Trait, define
-from tfconv.ir.ops.operands import (
-    constant_ints,
-    listed,
-    sizes_in,
-)
+from tfconv.ir.ops.operands import constant_ints, listed, sizes_in
 from tfconv.ir.tensor import Array, Tensor
 
 define("Bernoulli Dropout Multinomial RandomNormal RandomNormalLike", Trait.RANDOM)

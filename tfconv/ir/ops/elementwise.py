@@ -11,22 +11,12 @@ from typing import Any
 import numpy as np
 
 from tfconv.ir import dims, intervals
-from tfconv.ir.dims import (
-    Dim,
-    Shape,
-    as_size,
-    derived,
-    is_at_least,
-    is_size,
-)
+from tfconv.ir.dims import Dim, Shape, as_size, derived, is_at_least, is_size
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Node, Value
 from tfconv.ir.intervals import ANY, Bounds, union
 from tfconv.ir.ops.definition import BoundsOf, Trait, define
-from tfconv.ir.ops.operands import (
-    broadcast,
-    elements_of,
-)
+from tfconv.ir.ops.operands import broadcast, elements_of
 from tfconv.ir.tensor import Array
 
 _COMPARISON = Trait.SELECTS | Trait.DISCONTINUOUS

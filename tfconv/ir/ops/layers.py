@@ -7,25 +7,13 @@ from typing import Any
 import numpy as np
 
 from tfconv.errors import Unsupported
-from tfconv.ir.dims import (
-    Dim,
-    Shape,
-    as_size,
-    ceil_div,
-    derived,
-    unknown,
-    unknown_shape,
-)
+from tfconv.ir.dims import Dim, Shape, as_size, ceil_div, derived, unknown, unknown_shape
 from tfconv.ir.graph import Node, Value
 from tfconv.ir.intervals import Bounds
 from tfconv.ir.ops.definition import BoundsOf, Equalities, Trait, define
 from tfconv.ir.ops.elementwise import same_shape
 from tfconv.ir.ops.indexing import values_then_positions
-from tfconv.ir.ops.operands import (
-    broadcast,
-    misfit,
-    sizes_in,
-)
+from tfconv.ir.ops.operands import broadcast, misfit, sizes_in
 
 define("BatchNormalization InstanceNormalization LayerNormalization LRN", shape=same_shape)
 define("LogSoftmax LpNormalization RMSNormalization Softmax", shape=same_shape)

@@ -9,15 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfconv.errors import Unsupported
-from tfconv.ir.dims import (
-    Dim,
-    Shape,
-    Symbol,
-    broadcast_dim,
-    is_size,
-    unknown,
-    unknown_shape,
-)
+from tfconv.ir.dims import Dim, Shape, Symbol, broadcast_dim, is_size, unknown, unknown_shape
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value, describe_shape
 from tfconv.ir.tensor import Array

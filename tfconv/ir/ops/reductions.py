@@ -9,20 +9,12 @@ from typing import Any
 import numpy as np
 
 from tfconv.ir import dims
-from tfconv.ir.dims import (
-    Shape,
-    product,
-    unknown,
-    unknown_shape,
-)
+from tfconv.ir.dims import Shape, product, unknown, unknown_shape
 from tfconv.ir.graph import Node, Value
 from tfconv.ir.intervals import SIZE, Bounds
 from tfconv.ir.ops.definition import BoundsOf, Trait, define
 from tfconv.ir.ops.elementwise import same_shape
-from tfconv.ir.ops.operands import (
-    constant_ints,
-    length_of,
-)
+from tfconv.ir.ops.operands import constant_ints, length_of
 from tfconv.ir.tensor import Array
 
 

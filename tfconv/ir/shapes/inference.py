@@ -7,11 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfconv.ir.dims import (
-    Dim,
-    Shape,
-    is_static,
-)
+from tfconv.ir.dims import Dim, Shape, is_static
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value
 from tfconv.ir.ops import Trait, definition, ops_with

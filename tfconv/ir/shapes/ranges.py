@@ -5,10 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tfconv.ir import dims
-from tfconv.ir.dims import (
-    Dim,
-    Symbol,
-)
+from tfconv.ir.dims import Dim, Symbol
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value
 from tfconv.ir.intervals import ANY, LARGEST_SIZE, SIZE, Bounds, union, whole_numbers

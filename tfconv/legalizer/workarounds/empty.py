@@ -42,9 +42,7 @@ def top_k_takes_at_least_one(b: Builder, node: Node) -> list[Value] | None:
     results = [
         slice_axis(b, each, axis, 0, k) for each in b.multi("TopK", 2, x, b.Max(k, 1), **node.attrs)
     ]
-    for new, old in zip(results, node.outputs, strict=True):
-        new.shape = old.shape
-    return results
+    return [b.refine(new, old.shape) for new, old in zip(results, node.outputs, strict=True)]
 
 
 def _is_never_empty(x: Value, axis: int) -> bool:

@@ -43,9 +43,7 @@ def _checked(b: Builder, x: Value, least: Sizes) -> Value:
     sizes = np.array([least.get(axis, 0) for axis in range(x.rank or 0)])
     if found := match(_CHECKED, x):
         x, sizes = found["x"], np.maximum(sizes, found["least"].array)
-    result = b.Reshape(x, b.Max(b.Shape(x), sizes))
-    result.shape = x.shape
-    return result
+    return b.refine(b.Reshape(x, b.Max(b.Shape(x), sizes)), x.shape)
 
 
 def _before(node: Node, y: Value, least: Sizes) -> tuple[Value, Sizes] | None:

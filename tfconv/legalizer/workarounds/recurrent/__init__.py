@@ -17,10 +17,12 @@ def guard_recurrent_nodes(stage: OnnxStage) -> bool:
         return False
     for node in stage.graph.walk():
         if node.op in OPS and (results := time_major(stage.builder(node), node)):
-            Layer(node).replace(results)
+            Layer(node).replace(stage.builder(node), results)
     for guard in (NanGuard(), EmptyGuard()):
         for node in stage.graph.walk():
             if node.op in OPS:
-                guard.apply(stage.builder(node), Layer(node))
+                b, x = stage.builder(node), node.inputs[0]
+                b.shapes.refine(x.graph or b.graph, x, [None] * 3)  # Its rank may be unknown.
+                guard.apply(b, Layer(node))
         stage.graph.prune()
     return True

@@ -34,7 +34,7 @@ class EmptyGuard:
             results = [slice_axis(b, y, 2, 0, batch)]
             results += [slice_axis(b, final, 1, 0, batch) for final in finals]
             self._padded[results[0]] = y
-        layer.replace(results)
+        layer.replace(b, results)
 
     def _size(self, b: Builder, x: Value, axis: int) -> Value:
         """The size of an axis as a vector of one, read once for all layers that share it."""
@@ -72,5 +72,4 @@ def _keeps_the_batch(x: Value) -> bool:
 
 def _pad_batch(b: Builder, x: Value, extra: Value) -> Value:
     padded = pad_axis(b, x, 1, 0, extra)
-    padded.shape = (shape_of(x)[0], shape_of(padded)[1], shape_of(x)[2])
-    return padded
+    return b.refine(padded, (shape_of(x)[0], None, shape_of(x)[2]))

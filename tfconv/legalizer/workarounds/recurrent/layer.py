@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.dims import unknown_shape
 from tfconv.ir.rewrite import replace_all
 
 OPS = ("GRU", "LSTM", "RNN")
@@ -22,7 +21,6 @@ class Layer:
         self.attrs = dict(node.attrs)
         inputs: list[Any] = [*node.inputs, *[None] * 5]
         self.x: Value = inputs[0]
-        self.x.shape = self.x.shape or unknown_shape(3)
         self.weights: Value = inputs[1]
         self.recurrent_weights: Value = inputs[2]
         self.bias: Value | None = inputs[3]
@@ -44,9 +42,9 @@ class Layer:
         inputs += [*self.initial_states, self.peepholes]
         return b.emit(self.node.op, inputs, self.attrs, len(self.node.outputs))
 
-    def replace(self, results: Sequence[Value]) -> None:
+    def replace(self, b: Builder, results: Sequence[Value]) -> None:
         for old, new in zip(self.node.outputs, results, strict=True):
-            new.shape = old.shape
+            b.refine(new, old.shape)
         replace_all(dict(zip(self.node.outputs, results, strict=True)))
 
 

@@ -63,7 +63,7 @@ class NanGuard:
         results = [b.Add(y, b.Min(rows, 0)), *(b.Add(final, b.Min(last, 0)) for final in finals)]
         if len(sums) == 1 and layer.is_bounded and not suspects:
             self._flagged[results[0]] = y, _zero_unless(b, is_taken, sums[0])
-        layer.replace(results)
+        layer.replace(b, results)
 
 
 def _has_bias_inside_reset(b: Builder, layer: Layer) -> bool:
@@ -82,7 +82,7 @@ def _move_bias_to_weights(b: Builder, layer: Layer) -> None:
     layer.bias = None
     if not layer.is_bounded:
         layer.attrs.setdefault("clip", math.inf)  # The default makes an infinity finite.
-    layer.replace(layer.emit(b))
+    layer.replace(b, layer.emit(b))
 
 
 def _flag_steps(b: Builder, layer: Layer) -> Value:
