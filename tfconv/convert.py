@@ -6,6 +6,7 @@ better served by `tfconv.convert_graph`.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -48,6 +49,7 @@ def from_keras(
     optimizers: Mapping[str, Any] | None = None,
     *,
     verify: bool = True,
+    require_verified: bool = False,
     expose_state: bool | None = None,
 ) -> _Result:
     """Convert a Keras 2 or Keras 3 model."""
@@ -79,6 +81,7 @@ def from_function(
     output_path: Any = None,
     *,
     verify: bool = True,
+    require_verified: bool = False,
     expose_state: bool | None = None,
 ) -> _Result:
     """Convert a `tf.function`."""
@@ -112,6 +115,7 @@ def from_graph_def(
     output_path: Any = None,
     *,
     verify: bool = True,
+    require_verified: bool = False,
     expose_state: bool | None = None,
 ) -> _Result:
     """Convert a frozen `GraphDef`."""
@@ -145,6 +149,7 @@ def from_tflite(
     output_path: Any = None,
     *,
     verify: bool = True,
+    require_verified: bool = False,
     expose_state: bool | None = None,
 ) -> _Result:
     """Convert a `.tflite` file."""
@@ -174,9 +179,13 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
         inputs_as_nchw=given.inputs_as_nchw or (),
         outputs_as_nchw=given.outputs_as_nchw or (),
         verify=given.verify,
+        require_verified=given.require_verified,
         expose_state=given.expose_state,
         **settings,
     )
+    is_unverified = given.verify and conversion.verification.status != "verified"
+    for message in [*conversion.notes, *[str(conversion.verification)] * is_unverified]:
+        warnings.warn(message, stacklevel=3)  # These calls return no object that could hold it.
     if given.output_path:
         conversion.save(given.output_path, external_data=given.large_model)
     if not given.large_model:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 
@@ -26,12 +26,25 @@ class InternalError(ConversionError):
     """tfconv caught a fault of its own, such as a model that fails onnx's checker."""
 
 
-class MismatchError(ConversionError):
-    """The converted model does not give the source's results. `verification` says how."""
+class NotVerifiedError(ConversionError):
+    """A verified model was required, and the check could not be made. `verification` says why."""
 
     def __init__(self, verification: Any) -> None:
         super().__init__(verification)
         self.verification = verification
+
+
+class MismatchError(ConversionError):
+    """The converted model does not give the source's results. `verification` says how.
+
+    `inputs`, `expected` and `actual` hold the sample that shows it, if one was run.
+    """
+
+    def __init__(self, verification: Any, model: Any = None) -> None:
+        super().__init__(verification)
+        self.verification, self.model = verification, model
+        sample: Sequence[Mapping[str, Any]] = verification.counterexample or ({}, {}, {})
+        self.inputs, self.expected, self.actual = sample
 
 
 class Problem(NamedTuple):

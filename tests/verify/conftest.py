@@ -26,7 +26,7 @@ class LocalWorker:
             raise answer
         return answer
 
-    def restart_clock(self):
+    def restart_clock(self, gigabytes):
         pass
 
     def close(self):

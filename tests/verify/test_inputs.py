@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import tfconv
 from tests.verify.models import assert_unverified, assert_verified, outcome, spec, weights
+from tfconv.verify.inputs.sizes import Planner
 from tfconv.verify.runtimes.candidate import Candidate
 
 INT = {"dtype": tf.int32}
@@ -125,6 +126,22 @@ CHOOSY = {
 @pytest.mark.parametrize("need", CHOOSY)
 def test_inputs_are_found_for_a_model_that_needs(need):
     assert_verified(outcome(*CHOOSY[need]))
+
+
+def test_related_sizes_meet_their_relation_at_once(feeds, monkeypatch):
+    def body(cache, x, mask):
+        return tf.concat([tf.transpose(cache), x], 1) * mask
+
+    monkeypatch.setattr(Planner, "learn", lambda planner, complaint: pytest.fail(complaint))
+    assert_verified(outcome(body, *[spec(None, None)] * 3))
+    assert all(mask.shape[1] == len(cache) + x.shape[1] for cache, x, mask in feeds)
+
+
+def test_each_given_sample_is_run_and_rows_feed_a_batch_of_one(feeds):
+    data = [{"x0": [[1, 2], [3, 4], [5, 6]], "x1": 2}, {"x0": [[7, 8]], "x1": 3}]
+    found = outcome(tf.multiply, spec(1, 2), spec(), verify_data=data)
+    assert_verified(found)
+    assert (found.samples, pooled(feeds).tolist()) == (4, [1, 2, 3, 4, 5, 6, 7, 8])
 
 
 def test_a_model_that_takes_one_size_says_so():

@@ -17,6 +17,8 @@ from tests.verify.models import (
     weights,
 )
 from tfconv.config import Options
+from tfconv.ir import DType
+from tfconv.ir.idioms import cast
 from tfconv.pipeline.run import verify_file
 
 NOISY_TANH = off_by(3e-7)
@@ -146,6 +148,47 @@ def test_a_random_output_alone_is_not_verified(tmp_path):
 )
 def test_a_comparison_that_shows_nothing_is_not_verified(body, reason):
     assert_unverified(outcome(body, spec(None, 3)), reason)
+
+
+def test_an_earlier_tensor_stands_in_for_outputs_that_barely_vary():
+    def body(x):
+        return tf.nn.softmax(tf.tanh(x) @ (weights(4, 5) * 1e-12))
+
+    assert_verified(outcome(body, spec(None, 4)), "barely vary")
+    assert outcome(body, spec(None, 4), handlers=WRONG_TANH).status != "verified"
+
+
+def test_an_output_that_is_mostly_nan_is_not_verified():
+    signs = np.float32([1, -1, -1, -1])
+    assert_unverified(outcome(lambda x: tf.sqrt((x * x + 1) * signs), spec(None, 4)), "mostly NaN")
+
+
+def test_an_unsorted_top_k_is_compared_as_a_set():
+    def body(x):
+        values, places = tf.math.top_k(x, 5, sorted=False)
+        return tf.exp(values), places
+
+    def the_smallest(b, x, k):
+        return b.multi("TopK", 2, x, [5], largest=0)
+
+    def reversed_order(b, x, k):
+        values, places = (b.Gather(y, [4, 3, 2, 1, 0], axis=1) for y in b.multi("TopK", 2, x, [5]))
+        return values, cast(b, places, DType.INT32)
+
+    assert_verified(outcome(body, spec(None, 40), handlers={"TopKV2": reversed_order}), "piece")
+    wrong = outcome(lambda x: body(x)[0], spec(None, 40), handlers={"TopKV2": the_smallest})
+    assert_blames(wrong, "TopKV2")
+
+
+def test_a_narrowing_cast_may_saturate_where_tensorflow_wraps():
+    def body(x):
+        return tf.cast(x * 200, tf.uint8)
+
+    def clipped_at(bound):
+        return {"Cast": lambda b, x: cast(b, b.Clip(x, 0.0, bound), DType.UINT8)}
+
+    assert_verified(outcome(body, spec(None, 7), handlers=clipped_at(255.0)))
+    assert_blames(outcome(body, spec(None, 7), handlers=clipped_at(254.0)), "Cast")
 
 
 def test_a_constant_output_beside_a_telling_one_is_named():

@@ -2,8 +2,9 @@
 
 import onnx
 import pytest
+import tensorflow as tf
 
-from tests.verify.models import saved, spec
+from tests.verify.models import saved, spec, weights
 from tfconv.cli import main
 
 
@@ -52,3 +53,23 @@ def test_other_results_are_a_mismatch(source, capsys):
 def test_a_model_that_does_not_load_is_a_mismatch(source, capsys):
     assert status(source, ["left", "right"], ["gap", "sum"], "And") == 3
     assert "onnxruntime cannot load the model" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("axis", "expected"), [(1, 0), (0, 3)])
+def test_ids_may_be_int64(tmp_path, axis, expected):
+    table = weights(9, 4)
+
+    def body(ids):
+        return tf.argmax(tf.gather(table, ids), 1, tf.int32)
+
+    make = onnx.helper
+    nodes = [
+        make.make_node("Gather", ["table", "ids"], ["rows"]),
+        make.make_node("ArgMax", ["rows"], ["best"], axis=axis, keepdims=0),
+    ]
+    ends = [[make.make_tensor_value_info(name, 7, ["n"])] for name in ("ids", "best")]
+    graph = make.make_graph(nodes, "g", *ends, [onnx.numpy_helper.from_array(table, "table")])
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 13)], ir_version=7)
+    onnx.save(model, tmp_path / "other.onnx")
+    source = saved(tmp_path / "source", body, spec(None, dtype=tf.int32))
+    assert main(["verify", str(source), str(tmp_path / "other.onnx")]) == expected

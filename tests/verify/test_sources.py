@@ -164,3 +164,10 @@ def test_a_model_with_external_data(tmp_path):
     (data,) = set(tmp_path.iterdir()) - {source, result}
     np.zeros(data.stat().st_size, np.uint8).tofile(data)
     assert main(["verify", str(source), str(result)]) == 3
+
+
+@pytest.mark.usefixtures("either_api")
+def test_bfloat16_at_the_boundary():
+    x = spec(None, 3, dtype=tf.bfloat16)
+    assert_verified(outcome(tf.tanh, x))
+    assert_blames(outcome(tf.tanh, x, handlers=WRONG_TANH), "Tanh")

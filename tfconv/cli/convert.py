@@ -90,6 +90,7 @@ def _parser() -> shared.Parser:
     )
 
     add = shared.add_verification_flags(parser).add_argument
+    add("--require-verified", action="store_true", help="write no file unless it is verified")
     add("--no-verify", dest="verify", action="store_false", help="skip it, and TensorFlow's import")
     shared.add_verbosity_flags(parser)
     return parser

@@ -83,7 +83,10 @@ def add_boundary_flags(parser: Parser) -> None:
 
 def add_verification_flags(parser: Parser) -> Any:
     group = parser.add_argument_group("verification")
-    group.add_argument("--verify-data", metavar="FILE.npz", help="real inputs, by name")
+    group.add_argument(
+        "--verify-data", action="append", metavar="FILE.npz", help="real inputs; may be repeated"
+    )
+    group.add_argument("--save-mismatch", metavar="DIR", help="keep what repeats a mismatch here")
     group.add_argument("--rtol", type=float, help="the relative tolerance")
     group.add_argument("--atol", type=float, help="the absolute tolerance")
     group.add_argument(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tfconv import readers
 from tfconv.errors import UsageError
+from tfconv.pipeline.mismatches import mismatch_files
 from tfconv.pipeline.result import Conversion
 from tfconv.writer.atomic import check_writable, replacing
 from tfconv.writer.files import data_path
@@ -25,8 +26,13 @@ def model_path(source: str, flags: argparse.Namespace) -> Path:
         written.append(data_path(path))
     if len(set(map(os.path.realpath, written))) < len(written):
         raise UsageError("--output and --output-frozen-graph need different files")
+    kept = mismatch_files(Path(flags.save_mismatch)) if flags.save_mismatch else []
+    if set(map(os.path.realpath, kept)) & set(map(os.path.realpath, written)):
+        raise UsageError(
+            "--save-mismatch would put a wrong model at --output; choose another folder"
+        )
     for each in written:
-        check_output(each, location.path, source, flags.target, flags.verify_data)
+        check_output(each, location.path, source, flags.target, *flags.verify_data or ())
     return path
 
 

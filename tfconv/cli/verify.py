@@ -7,7 +7,7 @@ from pathlib import Path
 from tfconv.cli import flags as shared
 from tfconv.cli.terminal import print_summary, progress
 from tfconv.config import Options
-from tfconv.errors import ReadError, UsageError
+from tfconv.errors import NotVerifiedError, ReadError, UsageError
 
 
 def main(arguments: list[str]) -> int:
@@ -28,7 +28,7 @@ def main(arguments: list[str]) -> int:
         options = Options(source, progress=show, **shared.keywords_of(flags))
         verification = verify_file(options, Path(model))
     if verification.status != "verified":
-        raise ReadError(str(verification))
+        raise NotVerifiedError(verification)
     if not flags.quiet:
         print_summary(str(verification))
     return 0

@@ -20,6 +20,7 @@ from tfconv.errors import UsageError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
 ByName: TypeAlias = Mapping[str, Any]
+Samples: TypeAlias = AnyPath | ByName | Iterable[AnyPath | ByName]
 NameList: TypeAlias = tuple[str, ...]
 NameMap: TypeAlias = Mapping[str, str]
 
@@ -39,8 +40,11 @@ def _domains(ops: Names | NameMap) -> NameMap:
     return dict(entry.partition(":")[::2] for entry in parse_names(ops))
 
 
-def _data(data: AnyPath | ByName) -> Path | ByName:
-    return Path(data) if isinstance(data, str | os.PathLike) else data
+def _data(data: Samples) -> tuple[Path | ByName, ...]:
+    each = [data] if isinstance(data, str | os.PathLike | Mapping) else list(data)
+    if not all(isinstance(x, str | os.PathLike | Mapping) for x in each):
+        raise UsageError("verify_data must be an .npz file, a dict of arrays, or a list of those")
+    return tuple(x if isinstance(x, Mapping) else Path(x) for x in each)
 
 
 def _paths(paths: Iterable[AnyPath]) -> tuple[Path, ...]:
@@ -89,7 +93,9 @@ class Options:
 
     # Verification. A tolerance of None follows from the dtype.
     verify: bool = True
-    verify_data: Parsed[AnyPath | ByName | None, Path | ByName | None] = Parsed(_data, None)
+    require_verified: bool = False
+    verify_data: Parsed[Samples | None, tuple[Path | ByName, ...]] = Parsed(_data, ())
+    save_mismatch: Parsed[AnyPath | None, Path | None] = Parsed(Path, None)
     rtol: float | None = None
     atol: float | None = None
     op_libraries: Parsed[Iterable[AnyPath], tuple[Path, ...]] = Parsed(_paths, ())
@@ -103,5 +109,7 @@ class Options:
         for name, tolerance in (("rtol", self.rtol), ("atol", self.atol)):
             if tolerance is not None and not 0 <= tolerance < math.inf:
                 raise UsageError(f"{name} must be zero or more, not {tolerance}")
+        if self.require_verified and not self.verify:
+            raise UsageError("a model cannot be required to be verified with verification off")
         if self.verify and (missing := [path for path in self.op_libraries if not path.is_file()]):
             raise UsageError(f"there is no op library {missing[0]}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from tfconv.config import Options
@@ -65,6 +66,15 @@ def build(job: Job, target: Target) -> Built:
         f"The model has no {op} to pass through or handle." for op in own if op not in present
     ]
     return Built(model, notes, [*source.details, *context.details], context.shapes)
+
+
+def related_sizes(job: Job) -> ShapeEnv:
+    """What the source requires of its input sizes, as far as it can be translated."""
+    context, graph = Context(Target()), job.source.graph
+    if any(value.static_shape is None for value in graph.inputs):
+        with suppress(UnsupportedModelError):  # What was learned up to there still holds.
+            translate(graph, context, {})
+    return context.shapes
 
 
 def one_per_node(problems: Sequence[Problem]) -> list[Problem]:

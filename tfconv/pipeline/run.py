@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 from tfconv import readers, writer
 from tfconv.config import Boundary, Options
 from tfconv.config.keywords import takes_fields_of
-from tfconv.errors import MismatchError
-from tfconv.pipeline.build import build
+from tfconv.errors import MismatchError, NotVerifiedError
+from tfconv.pipeline.build import build, related_sizes
 from tfconv.pipeline.job import plan_job, read_source
+from tfconv.pipeline.mismatches import check_folder, keep_mismatch
 from tfconv.pipeline.opsets import build_or_advise, first_target
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
@@ -33,6 +34,7 @@ def convert_graph(options: Options) -> Conversion:
     """
     target = first_target(options)
     location = readers.locate(options.source)
+    check_folder(options, location.path)
     # The runtimes start first, so that they load during the conversion.
     with _start_verifier(location, options) if options.verify else nullcontext() as verifier:
         options.progress("reading")
@@ -49,10 +51,14 @@ def convert_graph(options: Options) -> Conversion:
         options.progress("verifying")
         draft = verifier.scratch / "model.onnx"
         writer.save(built.model, draft)
-        verification = verifier.check(job.source, draft, job.boundary, rebuild)
+        verification = verifier.check(job.source, draft, job.boundary, rebuild, built.shapes)
+        verification = keep_mismatch(verification, draft, options.save_mismatch)
+    conversion = Conversion(job, built, verification)
     if verification.status == "mismatch":
-        raise MismatchError(verification)
-    return Conversion(job, built, verification)
+        raise MismatchError(verification, conversion.model)
+    if options.require_verified and verification.status != "verified":
+        raise NotVerifiedError(verification)
+    return conversion
 
 
 def verify_file(options: Options, path: Path) -> Verification:
@@ -60,6 +66,7 @@ def verify_file(options: Options, path: Path) -> Verification:
     from tfconv.verify.runtimes import foreign
 
     location, declared = readers.locate(options.source), foreign.declared_inputs(path)
+    check_folder(options, location.path, path)
     with _start_verifier(location, options) as verifier:
         options.progress("reading")
         job = plan_job(location, _read_with_state_of(location, options, len(declared)), options)
@@ -71,7 +78,11 @@ def verify_file(options: Options, path: Path) -> Verification:
             writer.save(build_or_advise(inner, Target()).model, path)
 
         options.progress("verifying")
-        verification = verifier.check(job.source, path, job.boundary, rebuild, is_foreign=True)
+        shapes = related_sizes(job)
+        verification = verifier.check(
+            job.source, path, job.boundary, rebuild, shapes, is_foreign=True
+        )
+    verification = keep_mismatch(verification, path, options.save_mismatch)
     if verification.status == "mismatch":
         raise MismatchError(verification)
     return replace(verification, reason="; ".join(filter(None, [verification.reason, *remarks])))

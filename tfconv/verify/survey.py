@@ -11,7 +11,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from tfconv.ir import Graph
+from tfconv.ir import Graph, Tensor
+from tfconv.readers.model import SourceModel
 from tfconv.verify.decide import BARELY_VARIES, Verdict, decide
 from tfconv.verify.inputs.branches import Branches
 from tfconv.verify.inputs.later_calls import CALLS_IN_A_ROW, later_calls
@@ -34,6 +35,7 @@ _PATIENCE_S = 60
 # A run's cost is counted in weights. No clock is read, so a model always gets the same samples.
 _WORK_FOR_AIMS = 2e7
 _WORK_OF_A_NODE, _WORK_OF_AN_INPUT_ELEMENT = 5e3, 50
+_SLOWDOWN_BY_STATE = 10  # The source is loaded anew for each run.
 _FEWEST_AIMS, _MOST_AIMS = 2, 32
 _ATTEMPTS_FOR_AN_AIM = 4
 """A run that is rejected, or that only counts branches, costs far less than a sample."""
@@ -151,7 +153,7 @@ class Survey:
         if self._is_over():
             return
         smallest = min((x.sample.feed for x in self._measurements), key=_size)
-        budget = _affordable(self._measurer.variants.model.graph, smallest)
+        budget = _affordable(self._measurer.variants.model, smallest)
         attempts, left = _ATTEMPTS_FOR_AN_AIM * budget, budget
         for aim in islice(sampler.direct_aims(), attempts):
             if (
@@ -202,10 +204,15 @@ def _size(feed: Feed) -> int:
     return sum(array.size for array in feed.values())
 
 
-def _affordable(graph: Graph, feed: Feed) -> int:
+def weights_of(graph: Graph) -> set[Tensor]:
+    return {x.tensor for node in graph.walk() for x in node.inputs if x and x.tensor}
+
+
+def _affordable(model: SourceModel, feed: Feed) -> int:
     """How many aimed samples a model of this size gets."""
-    nodes = graph.walk()
-    weights = {x.tensor for node in nodes for x in node.inputs if x and x.tensor}
-    work = sum(tensor.size for tensor in weights) + _WORK_OF_A_NODE * len(nodes)
+    weights = sum(tensor.size for tensor in weights_of(model.graph))
+    work = weights + _WORK_OF_A_NODE * len(model.graph.walk())
     work += _WORK_OF_AN_INPUT_ELEMENT * _size(feed)
+    if model.state or model.reset_state:
+        work *= _SLOWDOWN_BY_STATE
     return min(max(math.floor(_WORK_FOR_AIMS / max(work, 1)), _FEWEST_AIMS), _MOST_AIMS)

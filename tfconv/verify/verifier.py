@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from tfconv.config import Boundary, Options
-from tfconv.ir import DType
+from tfconv.ir.shapes import ShapeEnv
 from tfconv.readers.model import Location, Runner, SourceModel
 from tfconv.verify.compare.tolerance import Tolerance
 from tfconv.verify.inputs.samples import GIVE_DATA, Sample, Sampler, fed_inputs
-from tfconv.verify.inputs.user_data import load_arrays, user_feed
+from tfconv.verify.inputs.user_data import load_arrays, user_feeds
 from tfconv.verify.localize.layers import Layers
 from tfconv.verify.localize.variants import Rebuild, Variants
 from tfconv.verify.measure import Measurer
@@ -26,7 +26,7 @@ from tfconv.verify.runtimes.lite_source import LiteSource
 from tfconv.verify.runtimes.source import Source
 from tfconv.verify.runtimes.tensorflow_source import TensorFlowSource
 from tfconv.verify.runtimes.worker import Worker, uninterrupted
-from tfconv.verify.survey import Survey
+from tfconv.verify.survey import Survey, weights_of
 
 
 class Verifier:
@@ -35,10 +35,8 @@ class Verifier:
     def __init__(self, location: Location, options: Options) -> None:
         self._options = options
         self._is_lite = location.format.runner is Runner.LITERT
-        self._arrays = None if options.verify_data is None else load_arrays(options.verify_data)
-        self._tolerance = Tolerance(
-            options.rtol, options.atol, skips_nan=options.verify_data is None
-        )
+        self._data = list(map(load_arrays, options.verify_data))
+        self._tolerance = Tolerance(options.rtol, options.atol, skips_nan=not self._data)
 
     def __enter__(self) -> Verifier:
         with ExitStack() as stack:
@@ -63,18 +61,21 @@ class Verifier:
         path: Path,
         boundary: Boundary,
         rebuild: Rebuild,
+        shapes: ShapeEnv,
         *,
         is_foreign: bool = False,
     ) -> Verification:
         """Compare the ONNX file with the source.
 
-        `rebuild` converts a variant of the source. A foreign file is one that it did not make.
+        `rebuild` converts a variant of the source, and a foreign file is one that it did not make.
+        `shapes` relates the sizes of the inputs.
         """
+        gigabytes = sum(x.size * x.dtype.numpy.itemsize for x in weights_of(model.graph)) / 1e9
         for worker in (self._source_worker, self._onnx_worker):
-            worker.restart_clock()
+            worker.restart_clock(gigabytes)
         try:
             with np.errstate(all="ignore"):
-                outcome = self._check(model, Path(path), boundary, rebuild, is_foreign)
+                outcome = self._check(model, Path(path), boundary, rebuild, shapes, is_foreign)
         except CannotVerify as obstacle:
             outcome = Verification("not verified", str(obstacle))
         except Fault as fault:
@@ -82,13 +83,19 @@ class Verifier:
         return replace(outcome, runtime=self._source_worker.runtime)
 
     def _check(
-        self, model: SourceModel, path: Path, boundary: Boundary, rebuild: Rebuild, is_foreign: bool
+        self,
+        model: SourceModel,
+        path: Path,
+        boundary: Boundary,
+        rebuild: Rebuild,
+        shapes: ShapeEnv,
+        is_foreign: bool,
     ) -> Verification:
         _require_runnable(model)
-        candidate = Candidate(self._onnx_worker, "model", path, model, boundary)
+        candidate = Candidate(self._onnx_worker, "model", path, model, boundary, is_foreign)
         try:
             source = self._open_source(model)
-            sampler, layers = Sampler(model, source), None
+            sampler, layers = Sampler(model, source, shapes), None
             if isinstance(source, LiteSource) and source.layers:
                 layers = Layers(source, candidate, self.scratch)
             variants = Variants(model, source, self._onnx_worker, rebuild)
@@ -96,7 +103,7 @@ class Verifier:
             survey = Survey(
                 candidate, Measurer(variants, self._tolerance, thresholds, layers, is_foreign)
             )
-            if self._arrays is not None:
+            if self._data:
                 return survey.of_given(self._given(model, source, boundary))
             found = survey.of_generated(sampler)
         except CannotVerify:
@@ -111,9 +118,12 @@ class Verifier:
         return TensorFlowSource(model, self._source_worker, self._options.op_libraries)
 
     def _given(self, model: SourceModel, source: Source, boundary: Boundary) -> Iterator[Sample]:
-        feed = user_feed(self._arrays or {}, fed_inputs(model), boundary)
+        feeds = [
+            x for arrays in self._data for x in user_feeds(arrays, fed_inputs(model), boundary)
+        ]
         try:
-            yield Sample(feed, source.run(feed, source.outputs))
+            for feed in feeds:
+                yield Sample(feed, source.run(feed, source.outputs))
         except Rejection as rejection:
             raise CannotVerify(
                 f"{source.runtime} rejects the data: {rejection.summary}"
@@ -125,5 +135,5 @@ def _require_runnable(model: SourceModel) -> None:
         raise CannotVerify(model.original.hazard)
     names = [*(value.name for value in model.graph.inputs), *model.output_names]
     for name, value in zip(names, [*model.graph.inputs, *model.graph.outputs], strict=True):
-        if value.dtype is DType.BFLOAT16 or value.dtype.is_complex:
+        if value.dtype.is_complex:
             raise CannotVerify(f"{name!r} is {value.dtype}, which onnxruntime cannot pass to numpy")

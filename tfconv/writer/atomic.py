@@ -34,7 +34,7 @@ def replacing(*paths: Path) -> Iterator[list[Path]]:
                 folder.rmdir()
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, flag: str = "--output") -> None:
     """Fail early if `path` cannot be written."""
     path = path.absolute()
     existing = next(p for p in (path, *path.parents) if os.path.exists(p))
@@ -50,7 +50,7 @@ def check_writable(path: Path) -> None:
             return tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             cause = f"{folder} takes no new files ({error.strerror})"
-    raise WriteError(f"cannot write {path}: {cause}; choose another --output")
+    raise WriteError(f"cannot write {path}: {cause}; choose another {flag}")
 
 
 def _move_together(drafts: list[Path], targets: list[Path]) -> None:

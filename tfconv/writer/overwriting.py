@@ -14,10 +14,10 @@ _PARTS_OF_A_FOLDER = re.compile(
 )
 
 
-def refuse_to_overwrite(path: Path, *inputs: str | Path | None) -> None:
+def refuse_to_overwrite(path: Path, *inputs: str | Path | None, flag: str = "--output") -> None:
     real = Path(os.path.realpath(path))
     if any(each and _is_part_of(real, Path(each).resolve()) for each in inputs):
-        raise UsageError(f"{path} is an input itself, or a part of one; choose another --output")
+        raise UsageError(f"{path} is an input itself, or a part of one; choose another {flag}")
 
 
 def _is_part_of(path: Path, model: Path) -> bool:

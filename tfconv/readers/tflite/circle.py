@@ -24,6 +24,10 @@ def as_tflite(path: Path) -> bytes | None:
     model, builder = ModelT.InitFromPackedBuf(data), Builder(len(data))
     model.version = SCHEMA_VERSION
     spans = map(file.buffer, range(len(model.buffers or ())))
-    model.buffers = [BufferT(np.frombuffer(data, np.uint8, size, start)) for start, size in spans]
+    # LiteRT takes a tensor whose buffer holds an empty vector for a constant of the wrong size.
+    model.buffers = [
+        BufferT(np.frombuffer(data, np.uint8, size, start) if size else None)
+        for start, size in spans
+    ]
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())

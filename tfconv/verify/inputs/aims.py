@@ -154,14 +154,21 @@ class Aims:
 
     def _of_unequal_lengths(self, plan: Plan) -> Iterator[Aim]:
         """Dims are independent if either may be the longer. A loop ignores a mask's excess."""
-        shapes = self._planner.shapes(plan)
-        for axis in reversed(plan):
-            names = self._planner.inputs_open_at(axis)
-            longer = self._planner.shapes(plan | {axis: plan[axis] + _LONGER})
-            subsets = (c for count in range(1, len(names)) for c in combinations(names, count))
-            for subset in islice(subsets, _MOST_SUBSETS):
-                reverse = longer | {name: shapes[name] for name in subset}
-                yield Aim("unequal sizes", shapes | {x: longer[x] for x in subset}, {}, reverse)
+        planner, seen = self._planner, [self._planner.shapes(plan)]
+        # The relations find dims that go together, and trying without them finds a false relation.
+        for relate in (planner.related, dict):
+            for axis in reversed(plan):
+                names = planner.inputs_open_at(axis)
+                short, long = (
+                    planner.unrelated(plan | {axis: plan[axis] + n}) for n in (0, _LONGER)
+                )
+                subsets = (c for count in range(1, len(names)) for c in combinations(names, count))
+                for subset in islice(subsets, _MOST_SUBSETS):
+                    one = relate(short | {name: long[name] for name in subset})
+                    other = relate(long | {name: short[name] for name in subset})
+                    if one not in seen and len({one[name][axis] for name in names}) > 1:
+                        seen.append(one)
+                        yield Aim("unequal sizes", one, {}, other)
 
     def _of_tested_sizes(self, plan: Plan) -> Iterator[Aim]:
         for size in self._sizes:

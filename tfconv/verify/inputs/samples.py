@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from tfconv.ir import Array, Graph, Value
+from tfconv.ir.shapes import ShapeEnv
 from tfconv.readers.model import SourceModel
 from tfconv.verify.compare.distance import is_blank
 from tfconv.verify.inputs.aims import Aim, Aims, Edit
@@ -38,6 +39,10 @@ class Sample(NamedTuple):
     """If so, each runtime starts from its own state, which rounding has moved apart."""
 
     @property
+    def shapes(self) -> Shapes:
+        return {name: array.shape for name, array in self.feed.items()}
+
+    @property
     def is_void(self) -> bool:
         return all(is_blank(array).all() for array in self.expected.values())
 
@@ -63,11 +68,11 @@ def _first_convolutions(graph: Graph) -> dict[Value, int]:
 class Sampler:
     """Seeded, so that a model gets the same samples every time."""
 
-    def __init__(self, model: SourceModel, source: Source) -> None:
+    def __init__(self, model: SourceModel, source: Source, shapes: ShapeEnv) -> None:
         self._source = source
         self._inputs = fed_inputs(model)
         self._domains = [find_domain(value) for value in self._inputs]
-        self._planner = Planner(self._inputs)
+        self._planner = Planner(self._inputs, shapes)
         self._channels = _first_convolutions(model.graph) if self._planner.has_open_channels else {}
         self._rng = np.random.default_rng(0)
         has_integers = any(value.dtype.is_integer for value in self._inputs)
@@ -91,7 +96,9 @@ class Sampler:
             plans.append(second[0])
             self._plan = second[0] if first.is_void else min(plans, key=self._planner.elements)
             yield second[1]
-        self.has_one_size = bool(plan) and len(plans) == 1
+        self.has_one_size = bool(plan) and (
+            len(plans) == 1 or bool(second and second[1].shapes == first.shapes)
+        )
         for number in range(len(plans), _MOST_DRAWS):
             if sample := self._attempt(plans[number % len(plans)], number):
                 yield sample
@@ -133,8 +140,12 @@ class Sampler:
         return void
 
     def _attempt(self, plan: Plan, number: int) -> Sample | None:
-        for caution in self._cautions:
-            feed = self._feed(self._planner.shapes(plan), Style(number, caution=caution), {})
+        # The relations come from the conversion, which may be wrong, so they are only tried first.
+        related, unrelated = self._planner.shapes(plan), self._planner.unrelated(plan)
+        for shapes, caution in product(
+            [related, *[unrelated] * (unrelated != related)], self._cautions
+        ):
+            feed = self._feed(shapes, Style(number, caution=caution), {})
             try:
                 self._require_ungrouped(feed)
                 sample = Sample(feed, self._source.run(feed, self._source.outputs))

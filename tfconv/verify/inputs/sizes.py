@@ -1,6 +1,7 @@
 """Proposes sizes for the inputs' dynamic dims, likeliest first.
 
-The dynamic dims at one axis get one size in all inputs, since they must usually agree.
+The dynamic dims at one axis get one size in all inputs, since they must usually agree. Those that
+the shape environment relates to others then follow from them.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from tfconv.ir import Value
+from tfconv.ir.shapes import ShapeEnv
 
 Plan = dict[int, int]
 """A size for each axis that is dynamic in some input."""
@@ -28,7 +30,8 @@ _SIGNALS = (1024, 16000, 24000, 48000)
 
 
 class Planner:
-    def __init__(self, inputs: Sequence[Value]) -> None:
+    def __init__(self, inputs: Sequence[Value], environment: ShapeEnv) -> None:
+        self._environment = environment
         self._names = [value.name for value in inputs]
         self._shapes = [value.shape or () for value in inputs]
         dims = [(axis, dim) for shape in self._shapes for axis, dim in enumerate(shape)]
@@ -41,6 +44,20 @@ class Planner:
         return any(len(shape) > 2 and _dynamic_count(shape[-1:]) for shape in self._shapes)
 
     def shapes(self, plan: Plan) -> Shapes:
+        return self.related(self.unrelated(plan))
+
+    def related(self, wanted: Shapes) -> Shapes:
+        """`wanted`, with each size that depends on others worked out from them."""
+        sizes = {
+            dim: size
+            for name, shape in zip(self._names, self._shapes, strict=True)
+            for dim, size in zip(shape, wanted[name], strict=True)
+        }
+        found = self._environment.example_shapes(self._shapes, lambda dim: sizes.get(dim, 1))
+        whole = [tuple(n for n in shape if isinstance(n, int) and n > 0) for shape in found]
+        return dict(zip(self._names, whole, strict=True)) if whole == found else wanted
+
+    def unrelated(self, plan: Plan) -> Shapes:
         return {
             name: tuple(dim if isinstance(dim, int) else plan[i] for i, dim in enumerate(shape))
             for name, shape in zip(self._names, self._shapes, strict=True)

@@ -15,6 +15,7 @@ from tfconv.ir import Array, DType, Value
 from tfconv.ir.graph import describe_shape
 from tfconv.ir.tensor import strings
 from tfconv.readers.names import quoted
+from tfconv.verify.runtimes.source import without_bfloat16
 
 
 def load_arrays(data: Path | Mapping[str, Any]) -> dict[str, Any]:
@@ -35,33 +36,50 @@ def load_arrays(data: Path | Mapping[str, Any]) -> dict[str, Any]:
         ) from error
 
 
-def user_feed(
+def user_feeds(
     arrays: Mapping[str, Any], inputs: Sequence[Value], boundary: Boundary
-) -> dict[str, Array]:
+) -> list[dict[str, Array]]:
+    """One feed, or one for each row where the model takes a batch of 1 and is given more."""
+    feed = {x: _converted(_array_for(x, i, arrays, boundary), x) for i, x in enumerate(inputs)}
+    batched = {x: len(array) for x, array in feed.items() if x.shape and array.ndim == x.rank}
+    counts = {count for x, count in batched.items() if _first_size(x) == 1 and count > 1}
+    if len(counts) > 1:
+        raise UsageError(
+            f"the verification data has inputs of {sorted(counts)} rows; give each the same number"
+        )
+    rows = counts.pop() if counts else 1
+    split = [x for x, count in batched.items() if count == rows and _first_size(x) in (1, None)]
+    feeds = [feed | {x: feed[x][row : row + 1] for x in split} for row in range(rows)]
+    for value, array in feeds[0].items():
+        _check_shape(array, value)
+    return [{value.name: array for value, array in each.items()} for each in feeds]
+
+
+def _first_size(value: Value) -> int | None:
+    return value.shape[0] if value.shape and isinstance(value.shape[0], int) else None
+
+
+def _array_for(value: Value, position: int, arrays: Mapping[str, Any], boundary: Boundary) -> Any:
     """An array goes by its input's name in either model, or by the position that savez gave it."""
-    feed = {}
-    for position, value in enumerate(inputs):
-        names = [value.name, boundary.input_names.get(value.name, value.name)]
-        names += [*(name.removesuffix(":0") for name in names), f"arr_{position}"]
-        key = next((name for name in names if name in arrays), None)
-        if key is None:
-            raise UsageError(
-                f"the verification data has nothing for the input {value.name!r}; "
-                f"it holds {quoted(arrays) or 'no arrays'}"
-            )
-        feed[value.name] = _converted(arrays[key], value)
-        _check_shape(feed[value.name], value)
-    return feed
+    names = [value.name, boundary.input_names.get(value.name, value.name)]
+    names += [*(name.removesuffix(":0") for name in names), f"arr_{position}"]
+    key = next((name for name in names if name in arrays), None)
+    if key is None:
+        raise UsageError(
+            f"the verification data has nothing for the input {value.name!r}; "
+            f"it holds {quoted(arrays) or 'no arrays'}"
+        )
+    return arrays[key]
 
 
 def _converted(data: Any, value: Value) -> Array:
-    array = np.asarray(data)
+    array = without_bfloat16(np.asarray(data))
     is_text = array.dtype.kind in "OSU"
     if is_text and value.dtype is DType.STRING:
         return strings(array.tolist())
     if not is_text and value.dtype is not DType.STRING and array.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
-            converted = array.astype(value.dtype.numpy)
+            converted = without_bfloat16(array.astype(value.dtype.numpy))
         if value.dtype.is_float or np.array_equal(converted, array):
             return converted
     raise UsageError(

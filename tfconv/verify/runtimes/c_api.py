@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes  # noqa: F401  It teaches numpy the name bfloat16.
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +21,7 @@ _STRING_BYTES = 24  # The size of a TF_TString.
 DTYPE_CODES = {
     **{"float32": 1, "float64": 2, "int32": 3, "uint8": 4, "int16": 5, "int8": 6, "object": 7},
     **{"complex64": 8, "int64": 9, "bool": 10, "uint16": 17, "complex128": 18, "float16": 19},
-    **{"uint32": 22, "uint64": 23},
+    **{"uint32": 22, "uint64": 23, "bfloat16": 14},
 }
 _QUANTIZED_DTYPES = {11: "int8", 12: "uint8", 13: "int32", 15: "int16", 16: "uint16"}
 _DTYPES = {code: name for name, code in DTYPE_CODES.items()} | _QUANTIZED_DTYPES

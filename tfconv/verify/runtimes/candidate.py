@@ -26,8 +26,16 @@ class Fault(Exception):  # noqa: N818
 
 class Candidate:
     def __init__(
-        self, worker: Worker, slot: str, path: Path, model: SourceModel, boundary: Boundary
+        self,
+        worker: Worker,
+        slot: str,
+        path: Path,
+        model: SourceModel,
+        boundary: Boundary,
+        is_foreign: bool = False,
     ) -> None:
+        """Another tool's model may hold as int64 what the source holds in a narrower integer."""
+        self._is_foreign, self._widened = is_foreign, set[str]()
         self._worker, self._slot, self._model, self._boundary = worker, slot, model, boundary
         self._exposed = {output for output, _ in model.state.values()}
         self._outputs = [name for name in model.output_names if name not in self._exposed]
@@ -81,7 +89,10 @@ class Candidate:
         for name in self._boundary.channels_first_inputs:
             feed[name] = np.moveaxis(feed[name], -1, 1)
         fed = {inputs[name]: feed[name] for name in inputs} | more_inputs
-        fed = {name: np.array(array, order="C") for name, array in fed.items()}
+        fed = {
+            name: np.array(array, np.int64 if name in self._widened else None, order="C")
+            for name, array in fed.items()
+        }
         fetched = [*more_outputs, *(outputs[name] for name in self._outputs)]
         return self._worker.send(self._slot, "run", fed, fetched)
 
@@ -89,6 +100,11 @@ class Candidate:
         results = dict(zip(self._outputs, arrays, strict=True))
         for name in self._boundary.channels_first_outputs - self._exposed:
             results[name] = np.moveaxis(results[name], 1, -1)
+        for name, value in zip(self._model.output_names, self._model.graph.outputs, strict=True):
+            array = results.get(name) if self._is_foreign and value.dtype.is_integer else None
+            if array is not None and array.dtype == np.int64:
+                narrowed = array.astype(value.dtype.numpy)
+                results[name] = narrowed if np.array_equal(narrowed, array) else array
         return results
 
     def _match(self) -> tuple[dict[str, str], dict[str, str]]:
@@ -112,6 +128,9 @@ class Candidate:
                 f"the ONNX model lacks {quoted(absent)}, and gives {quoted(theirs.outputs)}; "
                 "if it is a part of the source, name that part with --outputs"
             )
+        if self._is_foreign:
+            integers = {fed.get(x.name) for x in model.graph.inputs if x.dtype.is_integer}
+            self._widened = theirs.takes_int64 & integers
         return fed, fetched
 
     def _wait(self, reply: Future[Any], verb: str) -> Any:

@@ -32,7 +32,7 @@ def declared_inputs(path: Path) -> dict[str, Sizes]:
     if not (model.graph.output and model.opset_import):
         raise not_whole
     weights = model.graph.initializer
-    for name in {e.value for x in weights for e in x.external_data if e.key == "location"}:
+    for name in _locations(model):
         if not (path.parent / name).is_file():
             raise ReadError(f"{path} keeps its weights in {name!r}; copy that file beside it")
     stored = {tensor.name for tensor in weights}
@@ -43,6 +43,15 @@ def declared_inputs(path: Path) -> dict[str, Sizes]:
         for x in model.graph.input
         if x.name not in stored
     }
+
+
+def weights_files(path: Path) -> set[str]:
+    return _locations(onnx.load(path, "protobuf", load_external_data=False))
+
+
+def _locations(model: onnx.ModelProto) -> set[str]:
+    entries = (entry for tensor in model.graph.initializer for entry in tensor.external_data)
+    return {entry.value for entry in entries if entry.key == "location"}
 
 
 def fix_sizes(model: SourceModel, declared: dict[str, Sizes], boundary: Boundary) -> list[str]:

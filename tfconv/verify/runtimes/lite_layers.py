@@ -49,9 +49,9 @@ def find_layers(
         operands = tuple(tensors[index][0] for index in used if index in eight_bits)
         is_plain = all(index in eight_bits or index in graph["inputs"] for index in used)
         for index in operator["outputs"]:
-            if used and index in eight_bits:
+            if used and index in eight_bits and index not in graph["inputs"]:
                 is_moved = op in MOVERS and all(
-                    layers[name].quantization == eight_bits[index] for name in operands
+                    eight_bits.get(x, eight_bits[index]) == eight_bits[index] for x in used
                 )
                 rounds_once = is_plain and (op in _ROUNDING_ONCE or op in MOVERS)
                 roundings = 0 if is_moved and operands else 1 if rounds_once else None

@@ -16,6 +16,7 @@ from tfconv.readers.tflite.tensors import quantizations, tensors_of
 from tfconv.verify.magnitudes import magnitude
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes.host import Rejection
+from tfconv.verify.runtimes.lite_cuts import cut_model
 from tfconv.verify.runtimes.lite_layers import find_layers
 from tfconv.verify.runtimes.lite_model import LiteModel
 from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Source
@@ -44,14 +45,16 @@ class LiteSource(Source):
         self._is_quantized = any(tensor.quantization for tensor in tensors)
         self._indices = {name: index for index, name in enumerate(self._quantizations)}
         self._inputs = {value.name: value for value in model.graph.inputs}
-        for tensor in model.original.feeds.values():
-            if self._indices[tensor] not in self._graph["inputs"]:
-                raise CannotVerify(f"LiteRT cannot be fed at {tensor!r}, inside the model")
+        fed = [self._indices[tensor] for tensor in model.original.feeds.values()]
+        if not set(fed) <= set(self._graph["inputs"]):
+            fetched = [self._indices[tensor] for tensor in model.original.fetches.values()]
+            content, kept = cut_model(content, subgraph, fed, fetched)
+            self._graph = {"inputs": fed, "outputs": fetched}
+            self._operators = [self._operators[place] for place in kept]
         names = (file.operator_name(op) for graph in file.subgraphs for op in graph["operators"])
-        if any(name.startswith(FLEX_PREFIX) for name in names):
-            raise CannotVerify("it has Flex ops, and LiteRT comes without the Flex delegate")
+        has_flex_ops = any(name.startswith(FLEX_PREFIX) for name in names)
         self.layers = find_layers(self._graph, self._operators, self._quantizations)
-        worker.send(SLOT, LiteModel, content, key, subgraph)
+        worker.send(SLOT, LiteModel, content, key, subgraph, has_flex_ops)
 
     def run(self, feed: Feed, ends: Mapping[Key, End]) -> dict[Key, Array]:
         return self._run(self._as_stored(feed), ends)

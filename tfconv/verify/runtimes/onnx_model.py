@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
@@ -11,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tfconv.ir import DType
 from tfconv.text import valid_utf8
 from tfconv.verify.outcome import CannotVerify
 
@@ -20,11 +23,13 @@ if TYPE_CHECKING:
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _SIGNS_OF_AN_OLD_RUNTIME = ("Unsupported model IR version", "is under development")
 _NEWEST_IR_OF_OLD_OPSETS = 4
+_BFLOAT16 = "tensor(bfloat16)"
 
 
 class Interface(NamedTuple):
     inputs: list[str]
     outputs: list[str]
+    takes_int64: set[str]
 
 
 def warm_up() -> None:
@@ -53,11 +58,42 @@ class OnnxSession:
 
     def interface(self) -> Interface:
         ends = self._session.get_inputs(), self._session.get_outputs()
-        return Interface(*([value.name for value in values] for values in ends))
+        inputs, outputs = ([value.name for value in values] for values in ends)
+        return Interface(inputs, outputs, {x.name for x in ends[0] if x.type == "tensor(int64)"})
 
     def run(self, feed: Mapping[str, NDArray[Any]], fetches: Sequence[str]) -> list[NDArray[Any]]:
         feed = {name: _recoded(array, bytes.decode) for name, array in feed.items()}
+        ends = [*self._session.get_inputs(), *self._session.get_outputs()]
+        if narrow := {value.name for value in ends if value.type == _BFLOAT16}:
+            return self._run_with_bfloat16(feed, fetches, narrow)
         return [_recoded(np.asarray(x), str.encode) for x in self._session.run(fetches, feed)]
+
+    def _run_with_bfloat16(
+        self, feed: Mapping[str, NDArray[Any]], fetches: Sequence[str], narrow: set[str]
+    ) -> list[NDArray[Any]]:
+        """onnxruntime cannot pass bfloat16 to numpy, so its bits are passed."""
+        from ml_dtypes import bfloat16
+        from onnxruntime import OrtValue
+
+        if any(array.dtype.kind == "O" for array in feed.values()):
+            raise CannotVerify("onnxruntime cannot take strings and bfloat16 in one run")
+        bits = {
+            name: x.astype(bfloat16).view(np.uint16) for name, x in feed.items() if name in narrow
+        }
+        values = {
+            name: OrtValue.ortvalue_from_numpy_with_onnx_type(bits[name], DType.BFLOAT16.value)
+            if name in narrow
+            else OrtValue.ortvalue_from_numpy(array)
+            for name, array in feed.items()
+        }
+        results = []
+        for value in self._session.run_with_ort_values(list(fetches), values):
+            if value.data_type() == _BFLOAT16:
+                data = ctypes.string_at(value.data_ptr(), 2 * math.prod(value.shape()))
+                results.append(np.frombuffer(data, bfloat16).reshape(value.shape()).astype("f"))
+            else:
+                results.append(_recoded(value.numpy(), str.encode))
+        return results
 
 
 def _runnable(path: Path) -> str | bytes:

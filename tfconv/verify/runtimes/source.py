@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
+import numpy as np
+
 from tfconv.ir import Array, DType, Value
 from tfconv.readers.model import SourceModel
 from tfconv.verify.runtimes.worker import Worker
@@ -47,7 +49,7 @@ class Source(ABC):
     def ends_of(self, values: Sequence[Value]) -> dict[Value, End]:
         """Those of `values` that the runtime can show, in their order."""
         results = [value for value in values if value.producer and not value.dtype.is_handle]
-        known = self._inner_ends([value for value in results if _is_plain(value.dtype)])
+        known = self._inner_ends([value for value in results if not value.dtype.is_complex])
         known |= {value: self.outputs[name] for name, value in self.output_values.items()}
         return {value: known[value] for value in results if value in known}
 
@@ -59,8 +61,8 @@ class Source(ABC):
         return False
 
     def own_dtype(self, value: Value) -> DType:
-        """The dtype of an input in the file."""
-        return value.dtype
+        """The dtype in which an input is drawn."""
+        return DType.FLOAT32 if value.dtype is DType.BFLOAT16 else value.dtype
 
     def as_declared(self, feed: Feed) -> Feed:
         """A feed of the file's dtypes in those of the source graph."""
@@ -77,6 +79,6 @@ class Source(ABC):
         return iter(())
 
 
-def _is_plain(dtype: DType) -> bool:
-    """Whether both runtimes can hand such a tensor to numpy."""
-    return not dtype.is_complex and dtype is not DType.BFLOAT16
+def without_bfloat16(array: Array) -> Array:
+    """numpy cannot compute in bfloat16, so outside the runtimes it is held as float32."""
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array

@@ -11,7 +11,7 @@ import numpy as np
 
 from tfconv.ir import Array, Value
 from tfconv.readers.model import SourceModel
-from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Source
+from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Source, without_bfloat16
 from tfconv.verify.runtimes.tensorflow_model import TensorFlowModel
 from tfconv.verify.runtimes.worker import Worker
 from tfconv.verify.source_ops import is_draw
@@ -20,6 +20,7 @@ from tfconv.verify.source_ops import is_draw
 class TensorFlowSource(Source):
     def __init__(self, model: SourceModel, worker: Worker, op_libraries: Sequence[Path]) -> None:
         super().__init__(model, worker)
+        self._dtypes = {value.name: value.dtype for value in model.graph.inputs}
         where = model.original.location
         if where.path:
             where = replace(where, path=where.path.absolute(), live=None)
@@ -27,14 +28,17 @@ class TensorFlowSource(Source):
         worker.send(SLOT, TensorFlowModel, replace(model.original, location=where), libraries)
 
     def run(self, feed: Feed, ends: Mapping[Key, End]) -> dict[Key, Array]:
-        fed = {self._original.feeds[name]: array for name, array in feed.items()}
-        reply = self._worker.send(SLOT, "run", fed, [end.tensor for end in ends.values()])
+        fetches = [end.tensor for end in ends.values()]
+        reply = self._worker.send(SLOT, "run", self._by_tensor(feed), fetches)
         results = zip(ends.items(), self._worker.wait(reply), strict=True)
-        return {key: _scaled(array, end) for (key, end), array in results}
+        return {key: _scaled(without_bfloat16(array), end) for (key, end), array in results}
 
     def start_after(self, calls: Sequence[Feed]) -> None:
-        feeds = [{self._original.feeds[name]: x for name, x in call.items()} for call in calls]
-        self._worker.send(SLOT, "start_after", feeds)
+        self._worker.send(SLOT, "start_after", list(map(self._by_tensor, calls)))
+
+    def _by_tensor(self, feed: Feed) -> Feed:
+        tensors, dtypes = self._original.feeds, self._dtypes
+        return {tensors[name]: np.asarray(x, dtypes[name].numpy) for name, x in feed.items()}
 
     def _inner_ends(self, values: Sequence[Value]) -> dict[Value, End]:
         ends: dict[Value, End] = {}

@@ -20,7 +20,7 @@ from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes.host import Request
 
 TIME_LIMIT_S = 300
-"""How long a whole verification may take."""
+"""How long a whole verification may take, and how much longer for each gigabyte of weights."""
 
 _KILLED, _PYTHON_FAILED = -9, 1
 _HOST = Request.__module__
@@ -86,8 +86,9 @@ class Worker:
         self._cleanup.callback(self._stop)
         self._sender.start()
 
-    def restart_clock(self) -> None:
-        self._deadline = time.monotonic() + TIME_LIMIT_S
+    def restart_clock(self, gigabytes: float = 0) -> None:
+        self._limit = TIME_LIMIT_S * (1 + gigabytes)
+        self._deadline = time.monotonic() + self._limit
 
     def send(self, slot: str, action: Any, *arguments: Any) -> futures.Future[Any]:
         reply: futures.Future[Any] = futures.Future()
@@ -101,7 +102,7 @@ class Worker:
         try:
             answer = reply.result(self._deadline - time.monotonic())
         except futures.TimeoutError:
-            limit = f"the time limit of {TIME_LIMIT_S} s"
+            limit = f"the time limit of {self._limit:.4g} s"
             raise CannotVerify(f"{self.runtime} was still running at {limit}") from None
         if isinstance(answer, Exception):
             raise answer
