@@ -17,7 +17,7 @@ from tfconv.verify.compare.distance import (
     largest_gap,
 )
 from tfconv.verify.compare.noise import QUANTIZATION_STEPS, Noise
-from tfconv.verify.compare.tolerance import Tolerance, neighbour_scale, rounding_size
+from tfconv.verify.compare.tolerance import Tolerance, neighbour_scale, precision, rounding_size
 from tfconv.verify.inputs.samples import Sample
 from tfconv.verify.localize.divergence import Magnification, find_cause
 from tfconv.verify.localize.layers import LayerCheck, Layers
@@ -42,6 +42,7 @@ _MARGIN = 4
 """Two conversions round differently, so one may be this many times as far off as the other."""
 _SLIGHTLY = 10
 """Rounding that piles up through a deep network stays within this many times the tolerance."""
+_AIMED_PRECISION, _SATURATED_PRECISION = 1e-3, 1e-2
 _MOST_RECUTS = 3
 _MOST_EARLIER_NODES = 8
 
@@ -174,7 +175,7 @@ class _Experiments:
         layers: LayerCheck,
     ) -> None:
         self._owner, self._feed, self._tolerance = owner, sample.feed, tolerance
-        self._is_aimed = bool(sample.aim)
+        self._sample = sample
         self._noise, self._layers = noise, layers
         self._is_wrong = layers.fault is not None
 
@@ -197,7 +198,7 @@ class _Experiments:
         rounding, layered = record.rounding, self._layers.outputs.get(name)
         if layered is not None and record.is_open and not difference(layered, expected, rounding):
             record.add(Allowance.LAYERS, "")
-        if self._tolerance.is_default and record.is_open and record.is_slightly_off:
+        if self._tolerance.is_default and record.can_stretch:
             self._by_slight_noise(record, end, trait)
         if trait & UNSTABLE:
             if record.is_open:
@@ -227,9 +228,13 @@ class _Experiments:
             record.compare(Allowance.STEPS, [record.rounding])
 
     def _by_slight_noise(self, record: _Record, end: End, trait: Trait) -> None:
-        if self._is_aimed:  # Its values are extreme, and the faults that it seeks are gross.
-            record.compare(Allowance.EXTREMES, [_SLIGHTLY * record.rounding])
-        elif Trait.NOISY in trait:
+        if self._sample.aim and not self._sample.is_later_call:
+            # Its values are extreme, and the faults that it seeks are gross.
+            widest = _SATURATED_PRECISION if self._sample.is_saturating else _AIMED_PRECISION
+            record.compare(
+                Allowance.EXTREMES, [max(widest / precision(trait), 1) * record.rounding]
+            )
+        elif Trait.NOISY in trait and record.is_open and record.is_slightly_off:
             spreads = self._noise.within_tolerance(end, record.expected, trait)
             record.compare(Allowance.CONDITIONING, (record.rounding + x for x in spreads))
 

@@ -17,7 +17,7 @@ class Allowance(Enum):
 
     ROUNDING = "rounding"
     APPROXIMATION = "the absolute error of functions such as sigmoid"
-    EXTREMES = "ten times the tolerance on aimed samples"
+    EXTREMES = "a wider tolerance on extreme inputs"
     STEPS = "three quantization steps"
     LAYERS = "rounding that piles up over quantized layers, each right to a step"
     QUANTIZATION_NOISE = "the quantization noise that the source itself shows"

@@ -36,7 +36,7 @@ _PATIENCE_S = 60
 _WORK_FOR_AIMS = 2e7
 _WORK_OF_A_NODE, _WORK_OF_AN_INPUT_ELEMENT = 5e3, 50
 _SLOWDOWN_BY_STATE = 10  # The source is loaded anew for each run.
-_FEWEST_AIMS, _MOST_AIMS = 2, 32
+_FEWEST_AIMS, _FEWEST_SPECIFIC_AIMS, _MOST_AIMS = 1, 4, 32
 _ATTEMPTS_FOR_AN_AIM = 4
 """A run that is rejected, or that only counts branches, costs far less than a sample."""
 
@@ -62,8 +62,14 @@ class Survey:
 
     def of_generated(self, sampler: Sampler) -> Verification:
         ordinary = islice(sampler, _MOST_SAMPLES)
-        # The source works on its second sample while the ONNX runtime works on the first.
-        started = [(x, self._candidate.start(x.feed)) for x in islice(ordinary, _FEWEST_SAMPLES)]
+        first = next(ordinary)
+        started = [(first, self._candidate.start(first.feed))]
+        # In a large model, an aimed sample with a batch of 1 takes the place of the second.
+        model = self._measurer.variants.model
+        is_large = _affordable(model, first.feed) == _FEWEST_AIMS and not model.state
+        if not (is_large and sampler.has_fixed_rows and not first.is_void):
+            # The source works on its second sample while the ONNX runtime works on the first.
+            started += [(x, self._candidate.start(x.feed)) for x in islice(ordinary, 1)]
         for sample, run in started:
             if not self._verdict.is_final:
                 self._take(sample, run)
@@ -147,6 +153,7 @@ class Survey:
             bool(self._verdict.constant_outputs) and ordinary < _SAMPLES_FOR_A_CONSTANT_OUTPUT
         )
         found = self._verdict.verification
+        is_early |= len(self._measurements) < _FEWEST_SAMPLES
         return is_early or (found.status != "verified" and not self._compare_earlier())
 
     def _aimed(self, sampler: Sampler) -> Iterator[Sample]:
@@ -154,14 +161,13 @@ class Survey:
             return
         smallest = min((x.sample.feed for x in self._measurements), key=_size)
         budget = _affordable(self._measurer.variants.model, smallest)
-        attempts, left = _ATTEMPTS_FOR_AN_AIM * budget, budget
-        for aim in islice(sampler.direct_aims(), attempts):
-            if (
-                left
-                and not self._is_over()
-                and (sample := sampler.aimed(aim, sampler.feed_for(aim)))
-            ):
-                left -= 1
+        left = {True: budget, False: max(budget, _FEWEST_SPECIFIC_AIMS)}  # By `is_general`.
+        attempts = _ATTEMPTS_FOR_AN_AIM * left[False]
+        for aim in islice((x for x in sampler.direct_aims() if left[x.is_general]), attempts):
+            if self._is_over():
+                break
+            if sample := sampler.aimed(aim, sampler.feed_for(aim)):
+                left[aim.is_general] -= 1
                 yield sample
         for aim in islice(sampler.exploring_aims(), attempts):
             if self._is_over() or not (self._can_count and self._missed):

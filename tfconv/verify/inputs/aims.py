@@ -46,6 +46,9 @@ class Aim(NamedTuple):
     """What to do to an ordinary draw, by the input's name."""
     also_accepted: Shapes | None = None
     """Sizes that the source must take too, or else it takes these only by accident."""
+    is_general: bool = False
+    """Whether it suits most graphs, and is not aimed at something that this one tests."""
+    is_saturating: bool = False
 
 
 class Aims:
@@ -132,14 +135,19 @@ class Aims:
         if not self._floats or "NonMaxSuppression" in ops or not (has_steps or ops & _SATURATING):
             return
 
-        def aim(purpose: str, edit: Edit) -> Aim:
-            return Aim(purpose, shapes, {x.name: edit for x in self._floats})
+        def aim(purpose: str, edit: Edit, is_saturating: bool = False) -> Aim:
+            edits = {x.name: edit for x in self._floats}
+            return Aim(purpose, shapes, edits, is_general=True, is_saturating=is_saturating)
 
         large = min(_LARGE, self._largest_scale)
-        yield aim("large values", partial(_scaled, large, 0))
+        yield aim("large values", partial(_scaled, large, 0), is_saturating=True)
         beyond = min(2 * largest_threshold(self._graph), self._largest_scale)
         if beyond > large:
-            yield aim("values beyond the largest threshold", partial(_scaled, beyond, 0))
+            yield aim(
+                "values beyond the largest threshold",
+                partial(_scaled, beyond, 0),
+                is_saturating=True,
+            )
         yield aim("small values", partial(_scaled, _SMALL, 0))
         if has_steps:
             yield aim("halves and ties", lambda x: np.rint(2 * x) / 2)
@@ -150,7 +158,8 @@ class Aims:
     def _of_size_one(self, plan: Plan) -> Iterator[Aim]:
         axes = [axis for axis in plan if plan[axis] != 1]
         for chosen in [axes, *([axis] for axis in axes)] if len(axes) > 1 else [axes] * len(axes):
-            yield Aim("a size of 1", self._planner.shapes(plan | dict.fromkeys(chosen, 1)))
+            shapes = self._planner.shapes(plan | dict.fromkeys(chosen, 1))
+            yield Aim("a size of 1", shapes, is_general=True)
 
     def _of_unequal_lengths(self, plan: Plan) -> Iterator[Aim]:
         """Dims are independent if either may be the longer. A loop ignores a mask's excess."""

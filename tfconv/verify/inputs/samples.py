@@ -35,6 +35,8 @@ class Sample(NamedTuple):
     expected: dict[str, Array]
     aim: str = ""
     """What it is meant to try. Empty for an ordinary sample, and for the user's."""
+    is_saturating: bool = False
+    """Whether its values are far larger than any that the model was made for."""
     is_later_call: bool = False
     """If so, each runtime starts from its own state, which rounding has moved apart."""
 
@@ -85,20 +87,22 @@ class Sampler:
         self._caution = 0
         self.has_one_size = False
         """Whether the inputs have dynamic dims for which the source took no second size."""
+        self.has_fixed_rows = self._planner.axes in ([], [0])
+        """Whether no dim but the batch is dynamic."""
 
     def __iter__(self) -> Iterator[Sample]:
         """Samples of two sizes in turn, for as long as the source accepts them."""
         plan, first = self._best(self._planner.first_plans(), 0) or self._give_up()
-        self._plan, plans = plan, [plan]
+        self._plan, plans = {0: 1} if self.has_fixed_rows and plan else plan, [plan]
         yield first
         second = self._best(self._planner.plans_unlike(plan), 1)
-        if second and (first.is_void or not second[1].is_void):
-            plans.append(second[0])
-            self._plan = second[0] if first.is_void else min(plans, key=self._planner.elements)
+        if second and not first.is_void and second[1].is_void:
+            second = None
+        self.has_one_size = bool(plan) and (not second or second[1].shapes == first.shapes)
+        plans += [second[0]] if second else []
+        self._plan = plans[-1] if first.is_void else min(plans, key=self._planner.elements)
+        if second:
             yield second[1]
-        self.has_one_size = bool(plan) and (
-            len(plans) == 1 or bool(second and second[1].shapes == first.shapes)
-        )
         for number in range(len(plans), _MOST_DRAWS):
             if sample := self._attempt(plans[number % len(plans)], number):
                 yield sample
@@ -115,12 +119,13 @@ class Sampler:
     def aimed(self, aim: Aim, feed: Feed) -> Sample | None:
         """None if the source rejects the input, or has nothing to give for it."""
         try:
-            sample = Sample(feed, self._source.run(feed, self._source.outputs), aim.purpose)
+            expected = self._source.run(feed, self._source.outputs)
             if aim.also_accepted:
                 other = self.feed_for(aim._replace(shapes=aim.also_accepted))
                 self._source.run(other, self._source.outputs)
         except Rejection:
             return None
+        sample = Sample(feed, expected, aim.purpose, aim.is_saturating)
         return None if sample.is_void else sample
 
     def _best(self, plans: Iterable[Plan], number: int) -> tuple[Plan, Sample] | None:
