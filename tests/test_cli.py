@@ -224,7 +224,6 @@ def test_names_cannot_steer_the_terminal(tfconv, tmp_path):
         (["--inputs-as-nchw", "imgae"], 2, "'image'"),
         (["--rename-inputs", "a,b"], 2, "one new name for each"),
         (["--rtol", "-1"], 2, "rtol"),
-        (["--tfjs", "model.json"], 2, "not offered"),
         (["--target", "rs4"], 2, "not offered"),
         (["--no-such-flag"], 2, "--help"),
         (["--output", "."], 1, "folder"),

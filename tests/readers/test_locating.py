@@ -1,4 +1,4 @@
-import gzip
+import bz2
 import io
 import tarfile
 import zipfile
@@ -37,10 +37,9 @@ def onnx_model():
 NOT_MODELS = {
     "is empty": b"",
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\n",
-    "is a zip archive; unpack": zipped(),
     "damaged zip": zipped()[:-30],
     "is a tar archive; unpack": tarred(),
-    "compressed archive; unpack": gzip.compress(tarred()),
+    "compressed archive; unpack": bz2.compress(tarred()),
     "web page": b"\n<!DOCTYPE html>",
     "ONNX model": onnx_model(),
     "weights but no model": weights_only(),

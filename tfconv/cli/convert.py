@@ -19,10 +19,6 @@ exit status: 0 written, 1 cannot read or convert, 2 wrong usage, 3 mismatch."""
 def main(arguments: list[str]) -> int:
     flags = _parser().parse(arguments)
     source = shared.source_of(flags)
-    if flags.tfjs:
-        raise UsageError(
-            "--tfjs is not offered; convert the model that the TF.js one was made from"
-        )
     if source is None:
         raise UsageError("give a model to convert, as in: tfconv path/to/saved_model")
 
@@ -67,7 +63,6 @@ def _parser() -> shared.Parser:
         help="also save the frozen source",
     )
     add("--version", action="version", version=f"%(prog)s {__version__}")
-    add("--tfjs", help=argparse.SUPPRESS)
     shared.add_source_flags(parser)
     shared.add_boundary_flags(parser)
 

@@ -17,6 +17,7 @@ _SOURCE_FLAGS = {
     "checkpoint": ("--checkpoint", "PATH", "a TF1 checkpoint: its .meta, prefix or folder"),
     "keras": ("--keras", "FILE", "a .keras or .h5 file"),
     "tflite": ("--tflite", "FILE", "a .tflite or .circle file"),
+    "tfjs": ("--tfjs", "PATH", "a TensorFlow.js model.json, or its folder"),
 }
 
 
@@ -49,6 +50,7 @@ def add_source_flags(parser: Parser) -> None:
     add = parser.add_argument_group("source").add_argument
     for name, (flags, metavar, text) in _SOURCE_FLAGS.items():
         add(*flags.split(), dest=name, metavar=metavar, help=text)
+    add("--member", metavar="NAME", help="the model to convert, in an archive of several")
     add("--tag", metavar="TAGS", help="the SavedModel's tags (default: serve)")
     add("--signature-def", dest="signature", metavar="NAME", help="the signature to convert")
     add("--concrete-function", type=int, metavar="INDEX", help="a traced __call__ instead")

@@ -20,7 +20,8 @@ from tfconv.writer.overwriting import refuse_to_overwrite
 def model_path(source: str, flags: argparse.Namespace) -> Path:
     """Where the ONNX model goes. None of the files to write may be one that is read."""
     location = readers.locate(source)
-    path = flags.output or Path(f"{location.name}.onnx")
+    member = "".join(f"_{Path(part).stem}" for part in Path(flags.member or "").parts)
+    path = flags.output or Path(f"{location.name}{member}.onnx")
     written = [path, *filter(None, [flags.output_frozen_graph])]
     if flags.external_data:
         written.append(data_path(path))
@@ -31,8 +32,9 @@ def model_path(source: str, flags: argparse.Namespace) -> Path:
         raise UsageError(
             "--save-mismatch would put a wrong model at --output; choose another folder"
         )
+    sources = location.path, *location.other_files, source
     for each in written:
-        check_output(each, location.path, source, flags.target, *flags.verify_data or ())
+        check_output(each, *sources, flags.target, *flags.verify_data or ())
     return path
 
 

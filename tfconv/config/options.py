@@ -67,6 +67,7 @@ class Options:
     # Which part of the source to read, and how.
     inputs: Parsed[Names | ByName | None, tuple[InputSpec, ...] | None] = Parsed(parse_inputs, None)
     outputs: Parsed[Names | None, NameList | None] = Parsed(parse_names, None)
+    member: str | None = None
     tag: Parsed[Names | None, NameList | None] = Parsed(_tags, None)
     signature: str | None = None
     concrete_function: int | None = None

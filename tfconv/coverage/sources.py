@@ -32,8 +32,8 @@ class _Survey:
         self.model = read_source(location, options)
         self.job = plan_job(location, self.model, options)
         self.is_tflite = location.format.runner is Runner.LITERT
-        if self.is_tflite and location.path:
-            self.ops = count_operators(location.path)
+        if self.is_tflite and (file := self.model.original.location.path):
+            self.ops = count_operators(file)
         else:
             self.ops = Counter(node.op for node in self.model.graph.walk())
 

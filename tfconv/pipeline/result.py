@@ -24,7 +24,8 @@ class Conversion:
         source, boundary = job.source, job.boundary
         # For the command line and `tfconv.convert`. These three are not in the public interface.
         self.original, self.onnx_model, self.details = source.original, built.model, built.details
-        self._path, self._keep_alive = job.location.path, source.keep_alive
+        self._files = job.location.path, *job.location.other_files
+        self._keep_alive = source.keep_alive
         self.verification = verification
         self.opset = built.model.opset
         self.input_names = [value.name for value in built.model.inputs]
@@ -58,7 +59,7 @@ class Conversion:
         path = Path(path)
         arrays = {Path(f"{path}.state.npz"): self.initial_state} if self.initial_state else {}
         for each in (path, *arrays):
-            refuse_to_overwrite(each, self._path)
+            refuse_to_overwrite(each, *self._files)
         model = self.onnx_model
         if "model" in vars(self):  # The caller may have changed it.
             model = model.edited(self.model)

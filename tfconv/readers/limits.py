@@ -17,6 +17,15 @@ NODE_OUTPUTS = 100_000
 RANK = 32
 """Dims of one constant or variable."""
 
+TFJS_WEIGHT_BYTES = 2 * 10**9
+"""The weights of a TensorFlow.js model, dequantized. They must fit in one protobuf message."""
+
+UNPACKED_RATIO = 100
+UNPACKED_BYTES = 2**28
+"""An archive may expand to `UNPACKED_RATIO` times its size, or to this if that is more."""
+
+ARCHIVE_MEMBERS = 10_000
+
 _REMEDY = "export a smaller part of the model"
 
 
@@ -31,4 +40,12 @@ def check_inlined_size(size: int, function: str) -> None:
     if size > INLINED_NODES:
         raise ReadError(
             f"inlining {function!r} passes the limit of {INLINED_NODES} nodes; {_REMEDY}"
+        )
+
+
+def check_tfjs_weights(size: int) -> None:
+    if size > TFJS_WEIGHT_BYTES:
+        raise ReadError(
+            f"the weights take {size} bytes, beyond the limit of {TFJS_WEIGHT_BYTES} for "
+            "TensorFlow.js; convert the model that this one was made from"
         )

@@ -17,8 +17,7 @@ from tfconv.readers.tensorflow.formats import GRAPHDEF, graph_file
 _UNPACK = "unpack it and pass the model inside"
 _NOT_MODELS = {
     rb"\Z": "is empty; copy or export it again",
-    rb"PK\x03\x04": f"is a zip archive; {_UNPACK}",
-    rb"\x1f\x8b|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": f"is a compressed archive; {_UNPACK}",
+    rb"BZh|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": f"is a compressed archive; {_UNPACK}",
     rb"(?s).{257}ustar": f"is a tar archive; {_UNPACK}",
     rb"(?i)\s*<(!doctype|html|\?xml)": "is a web page; download the model itself",
     rb"\s*\{\s*\"[^\x00-\x08\x12]*\Z": "is JSON, not a model; pass a SavedModel or a Keras file",
@@ -42,7 +41,7 @@ def locate(source: Any) -> Location:
 
 
 def _location(format: Format, match: Match) -> Location:
-    return Location(format, match.path, match.name or "model", match.live, match.notes)
+    return Location(format, **match._replace(name=match.name or "model")._asdict())
 
 
 def _match_object(source: Any) -> tuple[Format, Match]:

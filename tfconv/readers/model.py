@@ -31,6 +31,7 @@ class Match(NamedTuple):
     name: str = ""
     live: Any = None
     notes: tuple[str, ...] = ()
+    other_files: tuple[Path, ...] = ()
 
 
 def lazy_reader(module: str) -> Callable[[Location, Options], SourceModel]:
@@ -84,6 +85,8 @@ class Location:
     """The Python object, if the source is one. A GraphDef or a tf.Graph is held serialized."""
     notes: tuple[str, ...] = ()
     """Which model was chosen, where a folder holds several."""
+    other_files: tuple[Path, ...] = ()
+    """The model's files beside `path`, which no output may replace."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,8 @@ class Original:
     concrete_function: int | None = None
     """The trace of the root's `__call__` that was read. Then a feed is `__call___ARGUMENT:0`,
     and a fetch is `__call__:N`, the trace's flat result N."""
+    remark: str = ""
+    """For the summary of a verified model, where what was run is not the user's own file."""
 
 
 @dataclass

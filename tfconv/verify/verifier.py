@@ -80,6 +80,9 @@ class Verifier:
             outcome = Verification("not verified", str(obstacle))
         except Fault as fault:
             outcome = Verification("mismatch", str(fault))
+        if outcome.status == "verified":
+            remarks = filter(None, [model.original.remark, outcome.reason])
+            outcome = replace(outcome, reason="; ".join(remarks))
         return replace(outcome, runtime=self._source_worker.runtime)
 
     def _check(

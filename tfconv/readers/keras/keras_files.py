@@ -30,18 +30,23 @@ def inspect(path: Path, options: Options) -> int:
     """Returns the major version of the Keras that wrote the file."""
     with as_read_error(f"cannot read {path}", "copy or export it again"):
         version, config = (_archive if zipfile.is_zipfile(path) else _hdf5)(path)
-        for entry in _dicts(config):
-            if not options.allow_unsafe_keras and (code := _code_in(entry)):
-                raise ReadError(
-                    f"{path} holds {code}, and loading that can run any code; "
-                    "if you trust the file, pass --allow-unsafe-keras"
-                )
-            if isinstance(entry.get("vocabulary"), str) and not options.allow_outside_files:
-                raise ReadError(
-                    f"{path} refers to the vocabulary file {entry['vocabulary']!r}; "
-                    "if you trust it, pass --allow-outside-files"
-                )
+        check_config(path, config, options)
     return 3 if version.startswith("3") else 2
+
+
+def check_config(path: Path, config: Any, options: Options) -> None:
+    """Refuse a configuration that would run code or read another file."""
+    for entry in _dicts(config):
+        if not options.allow_unsafe_keras and (code := _code_in(entry)):
+            raise ReadError(
+                f"{path} holds {code}, and loading that can run any code; "
+                "if you trust the file, pass --allow-unsafe-keras"
+            )
+        if isinstance(entry.get("vocabulary"), str) and not options.allow_outside_files:
+            raise ReadError(
+                f"{path} refers to the vocabulary file {entry['vocabulary']!r}; "
+                "if you trust it, pass --allow-outside-files"
+            )
 
 
 def _archive(path: Path) -> tuple[str, Any]:
