@@ -218,7 +218,7 @@ def test_names_cannot_steer_the_terminal(tfconv, tmp_path):
         (["--opset", "0"], 2, "opset"),
         (["--opset", "99"], 2, "opset"),
         (["--opset", "new"], 2, "neither a number nor 'auto'"),
-        (["--inputs", "image[1,x]"], 2, "a dim is a size"),
+        (["--inputs", "image[1,2x]"], 2, "a dim is a size"),
         (["--inputs", "image[1,9,9,3]"], 1, "contradicts"),
         (["--signature_def", "serving_defualt"], 1, "serving_default"),
         (["--inputs-as-nchw", "imgae"], 2, "'image'"),

@@ -19,11 +19,20 @@ from tfconv.config.names import parse_inputs, parse_names
     ],
 )
 def test_inputs_are_parsed(given, expected):
-    assert list(parse_inputs(given)) == expected
+    assert [(spec.name, spec.shape) for spec in parse_inputs(given)] == expected
+
+
+def test_dims_may_have_names():
+    expected = (("x", (-1, 3, -1, -1), ((0, "batch"), (3, "T_2"))),)
+    assert parse_inputs("x[batch, 3, None, T_2]") == expected
+    assert parse_inputs({"x": ["batch", 3, None, "T_2"]}) == expected
+    with pytest.raises(UsageError, match="must be a list"):
+        parse_inputs({"x": "batch"})
 
 
 @pytest.mark.parametrize(
-    "text", ["", "x,,y", "x[1", "x]", "[1]", "x[1,,2]", "x[-2]", "x[1.5]", "x[²]"]
+    "text",
+    ["", "x,,y", "x[1", "x]", "[1]", "x[1,,2]", "x[-2]", "x[1.5]", "x[²]", "x[2n]", "x[a b]"],
 )
 def test_malformed_inputs_are_usage_errors(text):
     with pytest.raises(UsageError):

@@ -54,7 +54,7 @@ def add_source_flags(parser: Parser) -> None:
     add("--tag", metavar="TAGS", help="the SavedModel's tags (default: serve)")
     add("--signature-def", dest="signature", metavar="NAME", help="the signature to convert")
     add("--concrete-function", type=int, metavar="INDEX", help="a traced __call__ instead")
-    add("--inputs", metavar="NAMES", help="inputs, perhaps with shapes: 'x:0[1,-1,3],y:0'")
+    add("--inputs", metavar="NAMES", help="inputs, perhaps with shapes: 'x:0[batch,-1,3],y:0'")
     add("--outputs", metavar="NAMES", help="outputs; both lists may cut the graph")
     add("--use-graph-names", action="store_true", help="name by tensor, not by signature key")
     add("--use-default", metavar="NAMES", help="optional inputs to fix at their defaults")
@@ -81,6 +81,7 @@ def add_boundary_flags(parser: Parser) -> None:
     add("--rename-outputs", metavar="NAMES", help="new names for the outputs, in order")
     add("--inputs-as-nchw", metavar="NAMES", help="inputs that come channels first")
     add("--outputs-as-nchw", metavar="NAMES", help="outputs that leave channels first")
+    add("--inputs-as-int64", metavar="NAMES", help="integer or bool inputs that come as int64")
 
 
 def add_verification_flags(parser: Parser) -> Any:

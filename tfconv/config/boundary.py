@@ -12,3 +12,4 @@ class Boundary:
     output_names: Mapping[str, str] = field(default_factory=dict)
     channels_first_inputs: frozenset[str] = frozenset()
     channels_first_outputs: frozenset[str] = frozenset()
+    int64_inputs: frozenset[str] = frozenset()

@@ -1,4 +1,4 @@
-"""Parse lists of tensor names, such as `x:0[1,-1,3], y`."""
+"""Parse lists of tensor names, such as `x:0[batch,-1,3], y`."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from tfconv.text import valid_utf8
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 _NAME_AND_SHAPE = re.compile(r"(?P<name>[^\[\]]+?)\s*(?:\[(?P<dims>[^\[\]]*)\])?", re.DOTALL)
+_DIM_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _ANY_SIZE = ("-1", "?", "none")
 _LARGEST_SIZE = 2**31 - 1
 
@@ -24,6 +25,8 @@ class InputSpec(NamedTuple):
 
     name: str
     shape: tuple[int, ...] | None = None
+    dim_names: tuple[tuple[int, str], ...] = ()
+    """Each axis that was given a name, with that name. Its size in `shape` is -1."""
 
 
 def parse_names(names: Names) -> tuple[str, ...]:
@@ -65,13 +68,25 @@ def _parse_input(text: str) -> InputSpec:
 
 
 def _spec(name: str, shape: Iterable[Any] | None) -> InputSpec:
-    return InputSpec(name, None if shape is None else tuple(_size(name, dim) for dim in shape))
+    if shape is None:
+        return InputSpec(name)
+    if isinstance(shape, str):  # Its letters would pass for names.
+        raise UsageError(f"the shape of {name!r} must be a list, such as ['batch', 3]")
+    dims = [str(int(dim) if isinstance(dim, numbers.Integral) else dim).strip() for dim in shape]
+    named = [
+        (axis, text)
+        for axis, text in enumerate(dims)
+        if _DIM_NAME.fullmatch(text) and text.lower() not in _ANY_SIZE
+    ]
+    return InputSpec(name, tuple(_size(name, text) for text in dims), tuple(named))
 
 
-def _size(name: str, dim: Any) -> int:
-    text = str(int(dim) if isinstance(dim, numbers.Integral) else dim).strip()
-    if text.lower() in _ANY_SIZE:
+def _size(name: str, text: str) -> int:
+    if text in _ANY_SIZE or _DIM_NAME.fullmatch(text):
         return -1
     if re.fullmatch(r"[0-9]{1,10}", text) and int(text) <= _LARGEST_SIZE:
         return int(text)
-    raise UsageError(f"the shape of {name!r} holds {text!r}; a dim is a size, or -1 for any size")
+    raise UsageError(
+        f"the shape of {name!r} holds {text!r}; a dim is a size, -1 for any size, "
+        "or a name of ASCII letters, digits and _"
+    )

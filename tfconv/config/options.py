@@ -85,6 +85,7 @@ class Options:
     rename_outputs: Parsed[Names | NameMap, NameList | NameMap] = Parsed(_renaming, ())
     inputs_as_nchw: Parsed[Names, NameList] = Parsed(parse_names, ())
     outputs_as_nchw: Parsed[Names, NameList] = Parsed(parse_names, ())
+    inputs_as_int64: Parsed[Names, NameList] = Parsed(parse_names, ())
 
     # Ops that tfconv has no handler for.
     handlers: Mapping[str, Callable[..., Any]] = field(default_factory=dict)

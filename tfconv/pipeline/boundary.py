@@ -1,4 +1,4 @@
-"""The ONNX model's inputs and outputs: their names, their layout, and that each has a rank."""
+"""The ONNX model's inputs and outputs: their names, layouts, dtypes and ranks."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from tfconv.config import Boundary, Options
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
-from tfconv.ir import Builder, Context, Graph, Origin, Shape, Value, replace
-from tfconv.ir.idioms import GIVE_SHAPES, move_axis
+from tfconv.ir import Builder, Context, DType, Graph, Origin, Shape, Value, replace
+from tfconv.ir.idioms import GIVE_SHAPES, cast, move_axis
 from tfconv.readers.model import SourceModel
 
 
@@ -25,27 +25,33 @@ def plan_boundary(model: SourceModel, options: Options) -> Boundary:
             model.notes.append(f"output {wanted!r} is named {free!r}: ONNX names must differ")
     tensors = model.original.feeds | model.original.fetches
     aliases = {tensor: name for name, tensor in tensors.items()} | model.aliases
+    input_aliases, output_aliases = (aliases | _inverted(new) for new in (new_inputs, new_outputs))
+    int64_inputs = _chosen(inputs, input_aliases, options.inputs_as_int64, "input")
+    _require_integers(model, int64_inputs)
     return Boundary(
         new_inputs,
         new_outputs,
-        _chosen(inputs, aliases | _inverted(new_inputs), options.inputs_as_nchw, "input"),
-        _chosen(
-            model.output_names, aliases | _inverted(new_outputs), options.outputs_as_nchw, "output"
-        ),
+        _chosen(inputs, input_aliases, options.inputs_as_nchw, "input"),
+        _chosen(model.output_names, output_aliases, options.outputs_as_nchw, "output"),
+        int64_inputs,
     )
 
 
 def apply_boundary(
     graph: Graph, output_names: Sequence[str], boundary: Boundary, context: Context
 ) -> list[str]:
-    """Rename and transpose the inputs and outputs of `graph`. Returns the outputs' new names."""
+    """Rename, transpose and cast the inputs and outputs. Returns the outputs' new names."""
     inputs, graph.inputs = graph.inputs, []
     for value in inputs:
         name = boundary.input_names.get(value.name, value.name)
+        dtype = DType.INT64 if value.name in boundary.int64_inputs else value.dtype
+        b = Builder(context, graph, Origin("input", name))
         if value.name in boundary.channels_first_inputs:
             batch, *sizes, channels = _image_shape(value, value.name)
-            fed = graph.add_input(value.dtype, (batch, channels, *sizes), name)
-            replace(value, move_axis(Builder(context, graph, Origin("input", name)), fed, 1, -1))
+            fed = graph.add_input(dtype, (batch, channels, *sizes), name)
+            replace(value, move_axis(b, cast(b, fed, value.dtype), 1, -1))
+        elif dtype is not value.dtype:
+            replace(value, cast(b, graph.add_input(dtype, value.shape, name), value.dtype))
         else:
             value.name = name
             graph.inputs.append(value)
@@ -91,6 +97,18 @@ def assume_output_ranks(outputs: Sequence[Value], context: Context) -> None:
                 f"has no known shape, so an output after it is declared with the rank {rank} "
                 "of its input; a runtime may warn if that is wrong"
             )
+
+
+def _require_integers(model: SourceModel, names: frozenset[str]) -> None:
+    for value in model.graph.inputs:
+        if value.name not in names or value.dtype is DType.INT64:
+            continue
+        if not value.dtype.is_integer and value.dtype is not DType.BOOL:
+            raise UsageError(
+                f"{value.name!r} is {value.dtype}; only integer and bool inputs can come as int64"
+            )
+        if value.name in model.state:
+            raise UsageError(f"{value.name!r} is state, so it keeps the dtype of its output")
 
 
 def _first_unranked(value: Value) -> Value:

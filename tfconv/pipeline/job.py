@@ -8,6 +8,7 @@ from tfconv.config import Boundary, Options
 from tfconv.pipeline.boundary import plan_boundary
 from tfconv.pipeline.cuts import infer_shapes_at_cuts
 from tfconv.pipeline.loading import load
+from tfconv.pipeline.named_dims import name_dims
 from tfconv.readers import Location, SourceModel
 from tfconv.rewriters import rewrite_source
 
@@ -27,6 +28,7 @@ def read_source(location: Location, options: Options) -> SourceModel:
     """Read the source and rewrite it to pure dataflow, ready for the handlers."""
     source = load(location, options)
     infer_shapes_at_cuts(source, options)
+    name_dims(source, options)
     rewrite_source(source, options)
     return source
 

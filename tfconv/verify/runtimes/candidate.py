@@ -131,6 +131,7 @@ class Candidate:
         if self._is_foreign:
             integers = {fed.get(x.name) for x in model.graph.inputs if x.dtype.is_integer}
             self._widened = theirs.takes_int64 & integers
+        self._widened |= {fed[name] for name in boundary.int64_inputs & fed.keys()}
         return fed, fetched
 
     def _wait(self, reply: Future[Any], verb: str) -> Any:

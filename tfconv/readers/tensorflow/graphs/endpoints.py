@@ -44,7 +44,7 @@ class Endpoints(NamedTuple):
 
 def named_endpoints(program: Program, options: Options) -> Endpoints:
     """The endpoints of a graph that has no signature."""
-    inputs = [Input(tensor_name(n), tensor_name(n), shape) for n, shape in options.inputs or ()]
+    inputs = [Input(tensor_name(n), tensor_name(n), shape) for n, shape, _ in options.inputs or ()]
     outputs = [tensor_name(name) for name in options.outputs or infer_outputs(program)]
     is_guessed = not options.outputs and trains(program)
     return Endpoints(inputs, {name: name for name in outputs}, bool(inputs), is_guessed)

@@ -61,7 +61,7 @@ def signature_endpoints(program: Program, signature: Message, options: Options) 
         return tensor, _inner_tensor(program, outputs, name, kind, endpoints)
 
     results = dict(resolve(name, outputs, "output") for name in options.outputs or outputs)
-    named = [Input(*resolve(name, inputs, "input"), shape) for name, shape in options.inputs or ()]
+    named = [Input(*resolve(x.name, inputs, "input"), x.shape) for x in options.inputs or ()]
     whole = {end.tensor for end in (*inputs.values(), *outputs.values())}
     is_cut = not whole.issuperset([*(spec.tensor for spec in named), *results.values()])
     taken = {spec.tensor for spec in named}
