@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-_FORMATS = {"tensorflow": "TensorFlow", "tflite": "TFLite"}
+_FORMATS = {"tensorflow": "TensorFlow", "tflite": "TFLite", "stablehlo": "StableHLO"}
 
 
 class Section(NamedTuple):
@@ -41,7 +41,8 @@ def outline(data: dict[str, Any]) -> Document:
 
 
 def _product(data: dict[str, Any]) -> list[Section]:
-    totals = [[row["opset"], *(row[kind] for kind in _FORMATS)] for row in data["totals"]]
+    kinds = {kind: name for kind, name in _FORMATS.items() if kind in data["totals"][0]}
+    totals = [[row["opset"], *(row[kind] for kind in kinds)] for row in data["totals"]]
     runtimes = [
         [r["description"] or r["name"], f"{r['covered']} of {r['total']}", ", ".join(r["missing"])]
         for r in data["runtimes"]
@@ -57,7 +58,7 @@ def _product(data: dict[str, Any]) -> list[Section]:
     ]
     ops = [[o["op"], o["opset"], _FORMATS[o["format"]], o["limits"]] for o in data["ops"]]
     return [
-        Section("Ops by opset", [], ["opset", *_FORMATS.values()], totals, "chart"),
+        Section("Ops by opset", [], ["opset", *kinds.values()], totals, "chart"),
         Section("On-device runtimes", [], ["runtime", "kernels converted", "missing"], runtimes),
         Section(
             "Targets",

@@ -10,12 +10,12 @@ from tfconv.config import Options
 from tfconv.handlers.loading import load_all
 from tfconv.handlers.registry import ABSORBED, EQUIVALENTS, HANDLERS
 from tfconv.handlers.table import rows_of, table
-from tfconv.ir.dialects import TF, TFLITE, dialect_of, qualified, unqualified
+from tfconv.ir.dialects import STABLEHLO, TF, TFLITE, dialect_of, qualified, unqualified
 from tfconv.ir.schemas import schema_at
 from tfconv.legalizer.rewritable import rewritable_ops
 from tfconv.target import Profile, Target, built_in_profiles, load_profile
 
-_FORMATS = {TF: "tensorflow", TFLITE: "tflite"}
+_FORMATS = {TF: "tensorflow", TFLITE: "tflite", STABLEHLO: "stablehlo"}
 CUSTOM_KERNEL = "tflite.TFLite_Detection_PostProcess"
 
 

@@ -19,7 +19,7 @@ from tfconv.handlers.loading import load_all
 from tfconv.handlers.registry import ABSORBED, REFUSED, dispatch, select
 from tfconv.handlers.table import rows_of
 from tfconv.ir import Builder, Context, Graph, Node, Origin, Value
-from tfconv.ir.dialects import unqualified
+from tfconv.ir.dialects import dialect_of, unqualified
 
 _UNSUPPORTED_OP_REMEDY = (
     "cut it off with --inputs or --outputs, or pass it through with --custom-ops"
@@ -124,6 +124,7 @@ class _Translator:
             return
         if select(node.op, self.context.target):
             self.context.floors[node.origin] = rows_of(node.op)[0]
+            self.context.dialects.add(dialect_of(node.op))
             return
         load_all()
         if node.op in ABSORBED:

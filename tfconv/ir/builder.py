@@ -40,6 +40,7 @@ class Context:
         self.weights: dict[Any, Tensor] = {}
         self.folded: dict[Any, list[Value]] = {}
         self.floors: dict[Origin, int] = {}  # The first row of each source node's op.
+        self.dialects: set[str] = set()  # Those of the source nodes.
         self.notes: dict[str, dict[Origin, None]] = {}
         self.details: dict[str, None] = {}
 

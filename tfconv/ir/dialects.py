@@ -8,7 +8,8 @@ from __future__ import annotations
 
 TF = "tf"
 TFLITE = "tflite"
-DIALECTS = (TF, TFLITE)
+STABLEHLO = "stablehlo"
+DIALECTS = (TF, TFLITE, STABLEHLO)
 
 
 def qualified(dialect: str, name: str) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from importlib import import_module
 
 from tfconv.ir import Context, Graph
+from tfconv.ir.dialects import STABLEHLO
 from tfconv.ir.rewrite import OnnxStage, Pass, Rules
 from tfconv.optimizer.fusions import activations, affine, dense, images, normalization
 from tfconv.optimizer.layout import choose_layouts, transposes
@@ -13,8 +15,15 @@ from tfconv.optimizer.simplify.sizes import rebuild_sizes
 
 _GLUE = Rules(identities.RULES, casts.RULES, upsampling.RULES, dense.TENSORDOTS, reshapes.RULES)
 
+
+def _raise_lowered_forms(stage: OnnxStage) -> bool:
+    is_lowered = STABLEHLO in stage.context.dialects
+    return is_lowered and import_module(f"{__name__}.raising").run(stage)
+
+
 PASSES = [
-    # First, since it reads loops as the handlers made them.
+    Pass("raise lowered forms", _raise_lowered_forms),
+    # Early, since it reads loops as the handlers made them.
     Pass("fuse recurrent cells", f"{__name__}.recurrent:fuse_recurrent", needs=["Loop"]),
     Pass("trim control flow", f"{__name__}.simplify.control:RULES.sweep_backward", ["If", "Loop"]),
     # Early, since a Shape counts as a user, and only a value with one user can be absorbed.

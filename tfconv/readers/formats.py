@@ -2,6 +2,7 @@
 
 from tfconv.readers.archives.formats import ARCHIVE, BUNDLE
 from tfconv.readers.keras.formats import FUNCTION, KERAS
+from tfconv.readers.stablehlo.formats import JAX_EXPORT
 from tfconv.readers.tensorflow.formats import CHECKPOINT, GRAPHDEF, SAVED_MODEL
 from tfconv.readers.tfjs.formats import TFJS
 from tfconv.readers.tflite.formats import CIRCLE, TFLITE
@@ -15,6 +16,7 @@ FORMATS = [
     KERAS,
     BUNDLE,
     ARCHIVE,
+    JAX_EXPORT,
     FUNCTION,
     GRAPHDEF,
 ]

@@ -52,7 +52,7 @@ def _match_object(source: Any) -> tuple[Format, Match]:
         raise UsageError("pass the SavedModel's folder, or one of the loaded model's .signatures")
     raise UsageError(
         f"cannot convert the type {type(source).__name__}; pass a path, a GraphDef, a tf.Graph, "
-        "a Keras model, a tf.function or a concrete function"
+        "a Keras model, a tf.function, a concrete function or a jax.export result"
     )
 
 

@@ -28,6 +28,7 @@ def _drop_control_edges(stage: SourceStage) -> None:
 
 
 PASSES = [
+    Pass("inline StableHLO", f"{__name__}.xla_modules:run", needs=["XlaCallModule"]),
     Pass("raise loops", f"{_FLOW}.v1_loops:run", needs=["LoopCond"]),
     Pass("raise branches", f"{_FLOW}.v1_branches:run", needs=SWITCHES),
     Pass("take constant branches", f"{_FLOW}.branches:run", needs=BRANCHES),

@@ -98,7 +98,7 @@ def _copied(attribute: object) -> object:
 
 
 def is_loop(node: Node) -> bool:
-    return "body" in node.attrs
+    return node.op in LOOPS
 
 
 def rewire(node: Node, inputs: Iterable[Value]) -> None:

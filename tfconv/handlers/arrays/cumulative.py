@@ -19,14 +19,14 @@ def cumsum(b: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool)
 
 @handler("Cumprod", limits="a constant axis")
 def cumprod(b: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    return _accumulate(b, lambda b, x, y: b.Mul(x, y), 1, x, axis, exclusive, reverse)
+    return scan_by_doubling(b, lambda b, x, y: b.Mul(x, y), 1, x, axis, exclusive, reverse)
 
 
 @handler("CumulativeLogsumexp", limits="a constant axis")
 def cumulative_logsumexp(
     b: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool
 ) -> Value:
-    return _accumulate(b, _log_add_exp, -math.inf, x, axis, exclusive, reverse)
+    return scan_by_doubling(b, _log_add_exp, -math.inf, x, axis, exclusive, reverse)
 
 
 def _log_add_exp(b: Builder, x: Value, y: Value) -> Value:
@@ -34,7 +34,7 @@ def _log_add_exp(b: Builder, x: Value, y: Value) -> Value:
     return b.Add(b.Max(x, y), log1p(b, b.Exp(b.Neg(gap))))
 
 
-def _accumulate(
+def scan_by_doubling(
     b: Builder,
     combine: Callable[[Builder, Value, Value], Value],
     neutral: float,

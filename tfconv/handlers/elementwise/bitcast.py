@@ -32,12 +32,12 @@ def _by_bitcast_op(b: Builder, x: Value, type: DType) -> Value:
     return b.BitCast(words, to=type) if type.is_float else cast(b, words, type)
 
 
-_ROWS = Strategy(_by_arithmetic), Strategy(_by_bitcast_op, since=_BITCAST_SINCE, needs="BitCast")
+BITCASTS = Strategy(_by_arithmetic), Strategy(_by_bitcast_op, since=_BITCAST_SINCE, needs="BitCast")
 
 
 @handler(
     "Bitcast",
-    strategies=_ROWS,
+    strategies=BITCASTS,
     limits="before opset 26, no float64 or bfloat16, and the run stops on a NaN",
 )
 def bitcast(b: Builder, x: Value, *, type: DType, strategy: Callable[..., Value]) -> Value:

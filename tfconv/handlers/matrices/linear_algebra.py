@@ -70,14 +70,14 @@ def triangular_solve(b: Builder, x: Value, rhs: Value, *, lower: bool, adjoint: 
 
     def substitute(b: Builder, iteration: Value, y: Value) -> Step:
         k = iteration if downwards else b.Sub(b.Sub(size, 1), iteration)
-        factors = _column(b, x, k)
-        solved = b.Div(_row(b, y, k), _row(b, factors, k))
+        factors = column_of(b, x, k)
+        solved = b.Div(row_of(b, y, k), row_of(b, factors, k))
         pending = b.Greater(row, k) if downwards else b.Less(row, k)
         y = b.Where(pending, b.Sub(y, b.Mul(factors, solved)), y)
         return Step([b.Where(b.Equal(row, k), solved, y)])
 
     broadcast = b.Expand(rhs, vector(b, dims(b, x, 0, -2), 1, 1))
-    return _sweep(b, substitute, [broadcast], size)[0]
+    return sweep(b, substitute, [broadcast], size)[0]
 
 
 @handler("Cholesky", limits=_REAL)
@@ -87,12 +87,14 @@ def cholesky(b: Builder, x: Value) -> Value:
     col = iota(b, size)
 
     def factor_column(b: Builder, k: Value, x: Value) -> Step:
-        column = _column(b, x, k)
-        column = b.Where(b.Less(as_column(b, col), k), 0, b.Div(column, b.Sqrt(_row(b, column, k))))
+        column = column_of(b, x, k)
+        column = b.Where(
+            b.Less(as_column(b, col), k), 0, b.Div(column, b.Sqrt(row_of(b, column, k)))
+        )
         rest = b.Where(b.Greater(col, k), b.Sub(x, b.Mul(column, transposed(b, column))), x)
         return Step([b.Where(b.Equal(col, k), column, rest)])
 
-    return cast(b, _sweep(b, factor_column, [_widened(b, x)], size)[0], x.dtype)
+    return cast(b, sweep(b, factor_column, [_widened(b, x)], size)[0], x.dtype)
 
 
 @handler("Qr", limits=_REAL)
@@ -102,8 +104,8 @@ def qr(b: Builder, x: Value, *, full_matrices: bool) -> list[Value]:
     count, row = b.Min(height, width), as_column(b, iota(b, height))
 
     def reflect(b: Builder, k: Value, both: Value) -> Step:
-        column = _column(b, both, k)
-        head, tail = _row(b, column, k), b.Where(b.Greater(row, k), column, 0)
+        column = column_of(b, both, k)
+        head, tail = row_of(b, column, k), b.Where(b.Greater(row, k), column, 0)
         rest = b.ReduceSum(b.Mul(tail, tail), [-2])
         length = b.Sqrt(b.Add(b.Mul(head, head), rest))
         diagonal = b.Where(b.Less(head, 0), length, b.Neg(length))
@@ -116,7 +118,7 @@ def qr(b: Builder, x: Value, *, full_matrices: bool) -> list[Value]:
     wide = _widened(b, x)
     identity = _identity(b, transposed(b, wide))
     identity = b.Expand(identity, vector(b, dims(b, x, 0, -1), height))
-    both = _sweep(b, reflect, [b.Concat(wide, identity, axis=-1)], count)[0]
+    both = sweep(b, reflect, [b.Concat(wide, identity, axis=-1)], count)[0]
     both = cast(b, both if full_matrices else slice_axis(b, both, -2, 0, count), x.dtype)
     return [
         transposed(b, slice_axis(b, both, -1, width)),
@@ -132,21 +134,21 @@ def lu(b: Builder, x: Value, *, output_idx_type: DType) -> list[Value]:
     row = as_column(b, col)
 
     def factor_column(b: Builder, k: Value, x: Value, order: Value) -> Step:
-        x, swap, _ = _pivoted(b, x, row, k)
-        column, below = _column(b, x, k), b.Greater(row, k)
-        factors = b.Div(column, _row(b, column, k))
-        cleared = b.Where(b.Greater(col, k), b.Sub(x, b.Mul(factors, _row(b, x, k))), x)
+        x, swap, _ = pivoted(b, x, row, k)
+        column, below = column_of(b, x, k), b.Greater(row, k)
+        factors = b.Div(column, row_of(b, column, k))
+        cleared = b.Where(b.Greater(col, k), b.Sub(x, b.Mul(factors, row_of(b, x, k))), x)
         x = b.Where(below, b.Where(b.Equal(col, k), factors, cleared), x)
         return Step([x, b.GatherElements(order, swap, axis=-2)])
 
     unmoved = b.Expand(row, vector(b, dims(b, x, 0, -1), 1))
-    factors, order = _sweep(b, factor_column, [_widened(b, x), unmoved], size)
+    factors, order = sweep(b, factor_column, [_widened(b, x), unmoved], size)
     return [cast(b, factors, x.dtype), cast(b, b.Squeeze(order, [-1]), output_idx_type)]
 
 
-def _pivoted(b: Builder, x: Value, row: Value, k: Value) -> tuple[Value, Value, Value]:
+def pivoted(b: Builder, x: Value, row: Value, k: Value) -> tuple[Value, Value, Value]:
     """`x` with column `k`'s best pivot in row `k`, the rows' new order, and where the pivot was."""
-    best = b.ArgMax(b.Where(b.Less(row, k), -1, b.Abs(_column(b, x, k))), axis=-2)
+    best = b.ArgMax(b.Where(b.Less(row, k), -1, b.Abs(column_of(b, x, k))), axis=-2)
     swap = b.Where(b.Equal(row, k), best, b.Where(b.Equal(row, best), k, row))
     return b.GatherElements(x, b.Expand(swap, b.Shape(x)), axis=-2), swap, best
 
@@ -158,20 +160,20 @@ def _eliminate(b: Builder, x: Value) -> list[Value]:
     row = as_column(b, order)
 
     def clear_column(b: Builder, k: Value, x: Value, pivots: Value) -> Step:
-        x, _, best = _pivoted(b, x, row, k)
-        factors = _column(b, x, k)
-        pivot = _row(b, factors, k)
+        x, _, best = pivoted(b, x, row, k)
+        factors = column_of(b, x, k)
+        pivot = row_of(b, factors, k)
         # With a zero pivot the determinant is 0, so avoid dividing by it.
-        scaled = b.Div(_row(b, x, k), b.Where(b.Equal(pivot, 0), 1, pivot))
+        scaled = b.Div(row_of(b, x, k), b.Where(b.Equal(pivot, 0), 1, pivot))
         x = b.Where(b.Equal(row, k), scaled, b.Sub(x, b.Mul(factors, scaled)))
         signed = b.Squeeze(b.Where(b.Equal(best, k), pivot, b.Neg(pivot)), [-1])
         return Step([x, b.Where(b.Equal(order, k), signed, pivots)])
 
     x = _widened(b, x)
-    return _sweep(b, clear_column, [x, full(b, dims(b, x, 0, -1), 1, x.dtype)], size)
+    return sweep(b, clear_column, [x, full(b, dims(b, x, 0, -1), 1, x.dtype)], size)
 
 
-def _sweep(
+def sweep(
     b: Builder, iterate: Callable[..., Step], initial: list[Value], size: Value
 ) -> list[Value]:
     """A Loop over `size` columns that leaves the shapes as they are."""
@@ -188,9 +190,9 @@ def _widened(b: Builder, x: Value) -> Value:
     return x if x.dtype is DType.FLOAT64 else cast(b, x, DType.FLOAT32)
 
 
-def _row(b: Builder, x: Value, k: Value) -> Value:
+def row_of(b: Builder, x: Value, k: Value) -> Value:
     return b.Gather(x, vector(b, k), axis=-2)
 
 
-def _column(b: Builder, x: Value, k: Value) -> Value:
+def column_of(b: Builder, x: Value, k: Value) -> Value:
     return b.Gather(x, vector(b, k), axis=-1)

@@ -19,7 +19,11 @@ _Transform = Callable[[Builder, Dft, Complex, Value], Complex]
 @handler("FFT", "FFT2D", "FFT3D", "IFFT", "IFFT2D", "IFFT3D", strategies=DFTS)
 def fft(b: Builder, z: Complex, *, node: Node, strategy: Dft) -> Complex:
     count = int(node.op[-2]) if node.op.endswith("D") else 1
-    transform = _inverse if node.op.startswith("I") else _forward
+    return complex_fft(b, strategy, z, count, is_inverse=node.op.startswith("I"))
+
+
+def complex_fft(b: Builder, strategy: Dft, z: Complex, count: int, *, is_inverse: bool) -> Complex:
+    transform = _inverse if is_inverse else _forward
     lengths = {axis: dim(b, z.real, axis) for axis in range(-count, 0)}
     return _along_axes(b, strategy, transform, z, lengths)
 

@@ -9,7 +9,7 @@ from tfconv.rewriters.stage import SourceBuilder
 
 RULES = Rules()
 
-_INCREMENT = P["Add", "AddV2"]("old", 1) | TFL.ADD("old", 1) | TFL.ADD(1, "old")
+_INCREMENT = P["Add", "AddV2", "stablehlo.add"]("old", 1) | TFL.ADD("old", 1) | TFL.ADD(1, "old")
 
 
 @RULES.on(*LOOPS)

@@ -60,6 +60,11 @@ _LISTED_IN = {
 }
 
 
+def code_of(dtype: DType) -> int:
+    """TensorFlow's number for a dtype that is not quantized."""
+    return next(c for c, own in _DTYPES.items() if own is dtype and c not in (11, 12, 13, 15, 16))
+
+
 def dtype_from(code: int) -> DType:
     dtype = _DTYPES.get(code) or _DTYPES.get(code - _REFERENCE_OFFSET)
     if dtype is None:

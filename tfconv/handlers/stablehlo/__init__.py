@@ -1,0 +1,1 @@
+"""The ops of the StableHLO specification, with CHLO and the custom calls that JAX writes."""

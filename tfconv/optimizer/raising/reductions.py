@@ -1,0 +1,85 @@
+"""Means, reductions that keep their dims, and the softmaxes that are made of them."""
+
+from __future__ import annotations
+
+import math
+
+from tfconv.ir import Builder, Dim, Node, Value, dims
+from tfconv.ir.idioms import shape_of
+from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.ops.operands import listed
+from tfconv.ir.rewrite import Ints, P, Pattern, Rules, Scalar
+
+RULES = Rules()
+
+_DEEPEST_STATISTIC = 8
+_ELEMENTWISE = {*ops_with(Trait.POINTWISE), *ops_with(Trait.BROADCASTING)}
+
+
+@RULES.matching(P.Max("x", -math.inf))
+def drop_initial_maximum(b: Builder, node: Node, x: Value) -> Value | None:
+    return x if x.shape == node.output.shape else None
+
+
+@RULES.matching(P.Div(P.ReduceSum("x", Ints("axes"), node="total"), "count"))
+def mean(b: Builder, x: Value, axes: list[int], total: Node, count: Value) -> Value | None:
+    size = dims.product(shape_of(x)[axis] for axis in axes)
+    if not x.dtype.is_float or size == 0 or _number_in(count) != size:
+        return None
+    return b.ReduceMean(x, axes, **total.attrs)
+
+
+def _number_in(x: Value) -> Dim | None:
+    """A constant, or a size that was cast to a float."""
+    while x.producer and x.op in ("Cast", "Unsqueeze") and x.dtype.is_float:
+        x = x.producer.inputs[0]
+    elements = listed(x) or []
+    return elements[0] if len(elements) == 1 else x.scalar
+
+
+@RULES.matching(
+    P.Div(
+        P.Mul(P.AveragePool("_").through("Reshape", "Transpose"), Scalar("n"), node="sum"),
+        Scalar("n"),
+    )
+)
+def average_pool(b: Builder, sum: Node) -> Value:
+    return next(x for x in sum.inputs if not x.is_constant)
+
+
+@RULES.matching(P.Unsqueeze("x", Ints("axes")))
+def keep_dims(b: Builder, x: Value, axes: list[int]) -> Value | None:
+    return _with_kept_dims(b, x, axes, _DEEPEST_STATISTIC) if x.rank or x.producer else None
+
+
+def _with_kept_dims(b: Builder, x: Value, axes: list[int], depth: int) -> Value | None:
+    """`x` with `axes` added, if it is computed from reductions over them and from numbers."""
+    node = x.producer
+    if node is None or not x.dtype.is_float or depth == 0:
+        return None
+    if node.op in ops_with(Trait.REDUCES) and len(node.inputs) == 2:
+        drops_them = node.attrs.get("keepdims") == 0 and listed(node.inputs[1]) == axes
+        return (
+            b.apply(node.op, *node.inputs, **node.attrs | {"keepdims": 1}) if drops_them else None
+        )
+    tensors = [y for y in node.inputs if y and not (y.rank == 0 and _number_in(y) is not None)]
+    if node.op not in _ELEMENTWISE or not tensors or any(y.rank != x.rank for y in tensors):
+        return None
+    kept = {y: _with_kept_dims(b, y, axes, depth - 1) for y in dict.fromkeys(tensors)}
+    if None in kept.values():
+        return None
+    return b.apply(node.op, *(kept.get(y, y) for y in node.inputs), **node.attrs)
+
+
+def _over_the_axis(op: str, term: Pattern | str) -> Pattern:
+    return P[op](term, Ints("axes"), keepdims=lambda keeps: keeps != 0)
+
+
+_SHIFTED = P.Sub("x", _over_the_axis("ReduceMax", "x"))
+_TOTAL = _over_the_axis("ReduceSum", P.Exp(_SHIFTED))
+
+
+@RULES.matching(P.Div(P.Exp(_SHIFTED), _TOTAL) | P.Sub(_SHIFTED, P.Log(_TOTAL)))
+def softmax(b: Builder, node: Node, x: Value, axes: list[int]) -> Value | None:
+    op = "Softmax" if node.op == "Div" else "LogSoftmax"
+    return b.apply(op, x, axis=axes[0]) if len(axes) == 1 else None

@@ -1,0 +1,1 @@
+"""StableHLO modules, which JAX writes into a SavedModel or a `jax.export` file."""

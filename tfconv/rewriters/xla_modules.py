@@ -1,0 +1,49 @@
+"""Replace each XlaCallModule with the nodes of the StableHLO module that it holds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tfconv.errors import ReadError
+from tfconv.ir import Node, Value
+from tfconv.readers.stablehlo.importer import Importer
+from tfconv.readers.stablehlo.module import dtype_of, parse
+from tfconv.rewriters.editing import all_nodes, producers, redirect, rewire
+from tfconv.rewriters.stage import SourceStage
+
+
+def run(stage: SourceStage) -> None:
+    model = stage.model
+    for node in all_nodes(stage.graph):
+        if node.op != "XlaCallModule":
+            continue
+        try:
+            unknown_calls = _inline(node)
+        except ReadError as error:
+            raise ReadError(f"XlaCallModule (node {node.name!r}): {error}") from error
+        if unknown_calls and not model.original.hazard:
+            hazard = f"running it would run the custom call {unknown_calls[0]!r}"
+            model.original = replace(model.original, hazard=hazard)
+
+
+def _inline(call: Node) -> list[str]:
+    """Returns the custom calls in it that tfconv does not know."""
+    if call.attrs["dim_args_spec"]:
+        raise ReadError("it passes sizes as JAX did before 0.4.6; export it with a newer JAX")
+    module = parse(call.attrs["module"].encode(errors="surrogateescape"))
+    arguments, platforms = list(call.inputs), call.attrs["platforms"]
+    if len(platforms) > 1 and (parameters := module.functions["main"]["arguments"]):
+        index = platforms.index("CPU") if "CPU" in platforms else 0
+        arguments.insert(0, Value.of(index, dtype_of(parameters[0][1])))
+    importer = Importer(module)
+    results = importer.call_main(call.graph, call.name, arguments)
+    if [y.dtype for y in results] != [y.dtype for y in call.outputs]:
+        raise ReadError("its outputs are not those of its StableHLO module; export it again")
+    for old, new in zip(call.outputs, results, strict=True):
+        for user in list(old.users):
+            redirect(user, {old: new})
+    # Other nodes may wait for the call, and so for its reads of variables.
+    call.op, call.attrs, call.outputs = "NoOp", {}, []
+    call.after = (*call.after, *producers(call.inputs))
+    rewire(call, [])
+    return importer.unknown_calls
