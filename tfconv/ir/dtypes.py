@@ -29,6 +29,8 @@ class DType(Enum):
     COMPLEX64 = 14
     COMPLEX128 = 15
     BFLOAT16 = 16
+    UINT4 = 21
+    INT4 = 22
     RESOURCE = -1
     VARIANT = -2
 
@@ -38,6 +40,7 @@ class DType(Enum):
         self.is_float = "FLOAT" in self._name_
         self.is_integer = "INT" in self._name_
         self.is_unsigned = "UINT" in self._name_
+        self.is_nibble = self._name_.endswith("INT4")
         self.is_handle = code < 0
         self.is_complex = "COMPLEX" in self._name_
 
@@ -46,25 +49,29 @@ class DType(Enum):
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        """Strings are held as `bytes` in object arrays."""
-        if self is DType.BFLOAT16:
+        """Strings are held as `bytes` in object arrays, and 4-bit integers one to a byte."""
+        if self is DType.BFLOAT16 or self.is_nibble:
             import ml_dtypes
 
-            return np.dtype(ml_dtypes.bfloat16)
+            return np.dtype(getattr(ml_dtypes, str(self)))
         return np.dtype(object if self is DType.STRING or self.is_handle else str(self))
 
     @property
     def bits(self) -> int:
-        return 8 * self.numpy.itemsize
+        return 4 if self.is_nibble else 8 * self.numpy.itemsize
 
     @cached_property
     def lowest(self) -> float:
         """The lowest finite value."""
-        return -self.highest if self.is_float else int(np.iinfo(self.numpy).min)
+        if self.is_float:
+            return -self.highest
+        return 0 if self.is_unsigned else -self.highest - 1
 
     @cached_property
     def highest(self) -> float:
         """The highest finite value."""
+        if self.is_nibble:
+            return 15 if self.is_unsigned else 7
         if self is DType.BFLOAT16:
             return (2 - 2.0**-7) * 2.0**127
         return float(np.finfo(self.numpy).max) if self.is_float else int(np.iinfo(self.numpy).max)
@@ -85,6 +92,10 @@ class DType(Enum):
     @staticmethod
     def of(dtype: DTypeLike) -> DType:
         return _from_numpy(np.dtype(dtype))
+
+
+NIBBLES = {DType.INT8: DType.INT4, DType.UINT8: DType.UINT4}
+"""The 4-bit type that each 8-bit one may be packed into."""
 
 
 @cache

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 from onnx import AttributeProto
 
@@ -12,7 +13,7 @@ from tfconv.ir.dims import Shape, Symbol
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Graph
 from tfconv.ir.schemas import Schema, split_domain
-from tfconv.ir.tensor import Tensor
+from tfconv.ir.tensor import Array, Tensor
 
 
 def fill_type(
@@ -37,8 +38,17 @@ def fill_tensor(proto: onnx.TensorProto, tensor: Tensor) -> onnx.TensorProto:
     if tensor.dtype is DType.STRING:
         proto.string_data.extend(tensor.load().flat)
     else:
-        proto.raw_data = tensor.load().tobytes()
+        array = tensor.load()
+        proto.raw_data = (packed(array) if tensor.dtype.is_nibble else array).tobytes()
     return proto
+
+
+def packed(nibbles: Array) -> Array:
+    """4-bit integers as ONNX stores them: two to a byte, the first in the low bits."""
+    codes = np.ascontiguousarray(nibbles).reshape(-1).view(np.uint8)
+    pairs = codes[::2] & 15
+    pairs[: len(codes) // 2] |= codes[1::2] << 4
+    return pairs
 
 
 def fill_node(

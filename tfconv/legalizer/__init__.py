@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from tfconv.ir import Context, Graph
 from tfconv.ir.rewrite import Pass
+from tfconv.legalizer.packing import pack_weights
 from tfconv.legalizer.search import Search
 from tfconv.legalizer.versions import adapt_to_opset
 from tfconv.legalizer.workarounds import WORKAROUNDS
@@ -60,5 +61,6 @@ PASSES = [
     Pass("recheck neighbours", Search.recheck),
     Pass("refuse illegal nodes", Search.refuse),
     Pass("note narrowed dtypes", _note_narrowing),
+    Pass("pack 4-bit weights", pack_weights, needs=["Cast", "DequantizeLinear", "MatMulInteger"]),
     Pass("adapt to the opset", _adapt_versions),
 ]

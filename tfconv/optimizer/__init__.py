@@ -21,11 +21,18 @@ def _raise_lowered_forms(stage: OnnxStage) -> bool:
     return is_lowered and import_module(f"{__name__}.raising").run(stage)
 
 
+KEEP_QUANTIZED = Pass(
+    "keep weights quantized",
+    f"{__name__}.precision.quantized:keep_weights_quantized",
+    needs=["Gather", "MatMul"],
+)
+
 PASSES = [
     Pass("raise lowered forms", _raise_lowered_forms),
     # Early, since it reads loops as the handlers made them.
     Pass("fuse recurrent cells", f"{__name__}.recurrent:fuse_recurrent", needs=["Loop"]),
     Pass("trim control flow", f"{__name__}.simplify.control:RULES.sweep_backward", ["If", "Loop"]),
+    KEEP_QUANTIZED,  # Before the Casts from 8 bits are merged, and the scales absorbed.
     # Early, since a Shape counts as a user, and only a value with one user can be absorbed.
     Pass("rebuild sizes", rebuild_sizes, needs=["Shape", "Size"]),
     Pass("remove glue", _GLUE.apply),
@@ -38,6 +45,10 @@ PASSES = [
     Pass("fuse attention", f"{__name__}.fusions.attention:RULES.apply", needs=["Softmax"]),
     Pass(
         "use integer kernels", f"{__name__}.fusions.integer_kernels:RULES.apply", ["QuantizeLinear"]
+    ),
+    # Last, since it leaves nodes on constants, which the other passes would fold again.
+    Pass(
+        "store weights once", f"{__name__}.precision.sharing:store_weights_once", ["Gemm", "MatMul"]
     ),
 ]
 

@@ -14,7 +14,7 @@ from tfconv.ir import Context, Origin
 from tfconv.ir.dialects import unqualified
 from tfconv.ir.shapes import ShapeEnv
 from tfconv.legalizer import legalize
-from tfconv.optimizer import optimize
+from tfconv.optimizer import KEEP_QUANTIZED, PASSES, optimize
 from tfconv.pipeline.boundary import (
     apply_boundary,
     assume_output_ranks,
@@ -45,7 +45,8 @@ def build(job: Job, target: Target) -> Built:
     graph = translate(source.graph, context, own)
     output_names = apply_boundary(graph, source.output_names, job.boundary, context)
     if options.optimize:
-        optimize(graph, context)
+        skipped = KEEP_QUANTIZED if options.dequantize else None
+        optimize(graph, context, [each for each in PASSES if each is not skipped])
     if not domains:
         require_output_ranks(graph.outputs)
     # After optimizing, since an op that has been folded or fused away needs no row.

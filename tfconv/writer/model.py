@@ -12,6 +12,7 @@ import onnx
 
 from tfconv.errors import InternalError
 from tfconv.ir import Array, Graph, Tensor
+from tfconv.ir.protos import packed
 from tfconv.ir.schemas import ML_DOMAIN, ML_OPSET
 from tfconv.text import valid_utf8
 from tfconv.version import __version__
@@ -169,7 +170,7 @@ def _as_input(tensor: onnx.TensorProto) -> onnx.ValueInfoProto:
 
 
 def _byte_size(tensor: Tensor) -> int:
-    return tensor.size * tensor.dtype.numpy.itemsize
+    return (tensor.size * tensor.dtype.bits + 7) // 8
 
 
 def _blocks(tensor: Tensor) -> Iterator[Any]:
@@ -178,6 +179,7 @@ def _blocks(tensor: Tensor) -> Iterator[Any]:
     assert (array.shape, array.dtype) == (tensor.shape, tensor.dtype.numpy), (
         "a weight must be what it was declared to be"
     )
+    array = packed(array) if tensor.dtype.is_nibble else array
     rows = max(1, _BLOCK_BYTES * len(array) // array.nbytes)
     for start in range(0, len(array), rows):
         yield _contiguous(array[start : start + rows]).reshape(-1).view(np.uint8).data

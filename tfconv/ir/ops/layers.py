@@ -41,6 +41,7 @@ def _matmul_requires(result: Shape, a: Value, b: Value) -> Equalities:
 
 
 define("MatMul", Trait.SIGN_BLIND, shape=_matmul_shape, requires=_matmul_requires, fold=np.matmul)
+define("MatMulInteger", shape=lambda a, b, *zero_points: _matmul_shape(a, b))
 
 
 def _gemm_shape(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.rewrite import P, Rules, Var
+from tfconv.ir.rewrite import Constant, P, Rules, Var
 from tfconv.optimizer.queries import varies_only_along
 from tfconv.optimizer.simplify.reshapes import reshaped_to
 
@@ -23,6 +23,15 @@ def gemm(b: Builder, x: Value, weights: Value, y: Value, bias: Value) -> Value |
         return None  # onnxruntime has a kernel for quantized weights in a MatMul, but not a Gemm.
     fits = y.dtype.is_float and varies_only_along(bias, y, 0, 1) and b.target.has("Gemm", y.dtype)
     return b.Gemm(x, weights, bias) if fits else None
+
+
+@TENSORDOTS.matching(P.MatMul("x", Constant("weights")))
+def weights_as_a_matrix(b: Builder, x: Value, weights: Value) -> Value | None:
+    """Runtimes pack and quantize only 2-D weights, and a batch of 1 broadcasts anyway."""
+    batch = (weights.shape or ())[:-2]
+    if set(batch) != {1} or (x.rank or 0) < len(batch) + 2:
+        return None
+    return b.MatMul(x, b.Squeeze(weights, list(range(len(batch)))))
 
 
 @TENSORDOTS.matching(P.Reshape(_FLAT_DENSE, "_"))

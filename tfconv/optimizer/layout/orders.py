@@ -41,7 +41,8 @@ def transposed(b: Builder, x: Value, order: Sequence[int]) -> Value:
         return b.Transpose(x, perm=order)
     if node.op == "Transpose":
         return b.Transpose(node.inputs[0], perm=composed(node.attrs["perm"], order))
-    if node.op == "DequantizeLinear" and node.inputs[0].rank == len(order):
+    is_blocked = "block_size" in node.attrs
+    if node.op == "DequantizeLinear" and node.inputs[0].rank == len(order) and not is_blocked:
         # Runtimes find their integer kernels by a DequantizeLinear right before the op.
         integers, *parameters = node.inputs
         attrs = quantization_attrs(parameters[0], node.attrs, order)

@@ -1,0 +1,1 @@
+"""How weights are stored: once, as the integers that the source has, or in half precision."""
