@@ -44,6 +44,10 @@ class Blocks(NamedTuple):
     """The order that brings the rows of each block together, where GPTQ has scattered them."""
 
 
+def is_large_codes(x: Value) -> bool:
+    return x.dtype in BYTES and x.tensor is not None and x.tensor.is_large
+
+
 def find_codes(recipes: Recipes, weight: Value, depth: int = _MOST_STEPS) -> Coded | None:
     """Follow Casts, views and arithmetic back to an 8-bit constant that has as many elements."""
     step = recipes.last_step(weight) if depth and weight.static_shape else None

@@ -11,10 +11,10 @@ from tfconv.ir import Array, Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, reshape
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import Constant, P, Rules, Var, match
-from tfconv.optimizer.precision.codes import BYTES
+from tfconv.optimizer.precision.codes import BYTES, is_large_codes
 from tfconv.optimizer.precision.sharing import columns_as_rows
 
-_TABLE = Constant("table").having(rank=2).where(lambda x: x.dtype in BYTES and x.tensor.is_large)
+_TABLE = Constant("table").having(rank=2).where(is_large_codes)
 _LOOKUP = P.Gather(_TABLE, Var("ids").where(lambda ids: ids.shape is not None), axis=0)
 _LONGEST_FORMULA = 24
 

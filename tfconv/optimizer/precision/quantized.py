@@ -10,7 +10,14 @@ from tfconv.ir.idioms import cast
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import OnnxStage, Rules
 from tfconv.ir.shapes import bounds
-from tfconv.optimizer.precision.codes import BYTES, Coded, find_blocks, find_codes, was_packed
+from tfconv.optimizer.precision.codes import (
+    BYTES,
+    Coded,
+    find_blocks,
+    find_codes,
+    is_large_codes,
+    was_packed,
+)
 from tfconv.optimizer.precision.lookups import Stored, lookup_rules
 from tfconv.optimizer.precision.recipes import VIEWS, Recipes, unfolded
 from tfconv.target import profile_of
@@ -111,7 +118,7 @@ class _Products:
 
     def _large_codes(self, weight: Value) -> Coded | None:
         coded = find_codes(self._recipes, weight)
-        return coded if coded and coded.codes.tensor and coded.codes.tensor.is_large else None
+        return coded if coded and is_large_codes(coded.codes) else None
 
 
 def _reach(dtype: DType) -> float:
