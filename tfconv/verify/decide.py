@@ -17,6 +17,7 @@ from tfconv.verify.traits import UNSTABLE, Trait
 
 _MOST_GROSS_ERRORS = 0.1
 """An allowance that has excused gross errors in more of an output would excuse a fault too."""
+_ENOUGH_FAR_SAMPLES = 3
 _MOST_NANS = 0.5
 
 _WITHOUT_A_BOUND = (Allowance.LAYERS, Allowance.PIECES, Allowance.DRAWS)
@@ -31,6 +32,8 @@ class Verdict(NamedTuple):
     """Whether more samples could not change it."""
     constant_outputs: Sequence[str] = ()
     """Those that should follow the inputs, and for which a constant would have passed as well."""
+    is_unexplained: bool = False
+    """Whether a difference stands, so that no further sample can make the model verified."""
 
 
 class _Run(NamedTuple):
@@ -59,7 +62,8 @@ def decide(measurements: Sequence[Measurement], earlier: Sequence[EarlierTensor]
         else:
             doubt = BARELY_VARIES
     if doubt:
-        return Verdict(Verification("not verified", doubt), False, constant)
+        is_unexplained = any(_is_unexplained(x.output) for each in runs.values() for x in each)
+        return Verdict(Verification("not verified", doubt), False, constant, is_unexplained)
     return Verdict(_verified(measurements, runs, remarks), False, constant)
 
 
@@ -80,7 +84,7 @@ def _mismatch(measurements: Sequence[Measurement], runs: _Runs) -> Verdict | Non
         ordinary = _ordinary(each)
         far = [x for x in ordinary if _is_unexplained(x.output) and _is_gross(x.output)]
         if 2 * len(far) > len(ordinary):
-            return Verdict(_described(far[0]))
+            return Verdict(_described(far[0]), len(far) >= _ENOUGH_FAR_SAMPLES, is_unexplained=True)
     return None
 
 

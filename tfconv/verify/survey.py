@@ -28,7 +28,7 @@ from tfconv.verify.traits import UNSTABLE, Trait, union
 
 _FEWEST_SAMPLES = 2
 _MOST_SAMPLES = 8
-_SAMPLES_FOR_A_CONSTANT_OUTPUT = 4
+_SAMPLES_FOR_A_DOUBT = 4
 _PATIENCE_S = 60
 """After this long, the samples so far must do."""
 
@@ -149,23 +149,24 @@ class Survey:
         if self._is_over():
             return False
         ordinary = sum(not measurement.sample.aim for measurement in self._measurements)
-        is_early = (
-            bool(self._verdict.constant_outputs) and ordinary < _SAMPLES_FOR_A_CONSTANT_OUTPUT
-        )
-        found = self._verdict.verification
-        is_early |= len(self._measurements) < _FEWEST_SAMPLES
-        return is_early or (found.status != "verified" and not self._compare_earlier())
+        if self._verdict.is_unexplained:
+            return ordinary < _SAMPLES_FOR_A_DOUBT
+        if len(self._measurements) < _FEWEST_SAMPLES:
+            return True
+        if self._verdict.constant_outputs and ordinary < _SAMPLES_FOR_A_DOUBT:
+            return True
+        return self._verdict.verification.status != "verified" and not self._compare_earlier()
 
     def _aimed(self, sampler: Sampler) -> Iterator[Sample]:
-        if self._is_over():
+        if self._is_over() or self._verdict.is_unexplained:
             return
         smallest = min((x.sample.feed for x in self._measurements), key=_size)
         budget = _affordable(self._measurer.variants.model, smallest)
         left = {True: budget, False: max(budget, _FEWEST_SPECIFIC_AIMS)}  # By `is_general`.
         attempts = _ATTEMPTS_FOR_AN_AIM * left[False]
         for aim in islice((x for x in sampler.direct_aims() if left[x.is_general]), attempts):
-            if self._is_over():
-                break
+            if self._is_over() or self._verdict.is_unexplained:
+                return
             if sample := sampler.aimed(aim, sampler.feed_for(aim)):
                 left[aim.is_general] -= 1
                 yield sample

@@ -24,6 +24,9 @@ from tfconv.verify.runtimes.worker import Worker
 
 _NUDGES = 12
 _LEVELS = 255
+_INTEGER_LSTMS = ("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM")
+_CELL_STATE = slice(19, 20)
+_FINEST_CELL_SCALE = 2**-15
 _CONVERSIONS = ("tflite.QUANTIZE", "tflite.DEQUANTIZE")
 
 
@@ -53,6 +56,7 @@ class LiteSource(Source):
             self._operators = [self._operators[place] for place in kept]
         names = (file.operator_name(op) for graph in file.subgraphs for op in graph["operators"])
         has_flex_ops = any(name.startswith(FLEX_PREFIX) for name in names)
+        self._require_sound_kernels()
         self.layers = find_layers(self._graph, self._operators, self._quantizations)
         worker.send(SLOT, LiteModel, content, key, subgraph, has_flex_ops)
 
@@ -102,6 +106,18 @@ class LiteSource(Source):
         """Every 8-bit tensor that the model is given or computes, as LiteRT holds it."""
         ends = {name: End(name, layer.quantization.dtype) for name, layer in self.layers.items()}
         return self.run(feed, ends)
+
+    def _require_sound_kernels(self) -> None:
+        """LiteRT's integer LSTM skips the tanh of a cell state that has no integer bit."""
+        tensors = list(self._quantizations.items())
+        for name, operator in self._operators:
+            for index in operator["inputs"][_CELL_STATE] if name in _INTEGER_LSTMS else ():
+                state, quantization = tensors[index]
+                if quantization and quantization.scales[0] < _FINEST_CELL_SCALE:
+                    raise CannotVerify(
+                        f"LiteRT itself computes the LSTM with the cell state {state!r} wrongly, "
+                        "since its scale is below 2^-15; calibrate the model on wider data"
+                    )
 
     def _inner_ends(self, values: Sequence[Value]) -> dict[Value, End]:
         """An operator's nodes all bear the name of its first result, which the last one gives."""
