@@ -59,7 +59,7 @@ def lstm(op, x, *, batch=2, normalized=False, options=TANH, **form):
     return call(op, x, *lstm_weights(x.array.shape[-1], 5, **form), *states, *norms, **options)
 
 
-def integer_lstm(steps):
+def integer_lstm(steps, cell_scale=2**-14):
     """As the converter quantizes a Keras LSTM."""
     hidden, weight = Scaled("int8", 2 / 255, -1), Scaled("int8", 0.004)
     made = call(
@@ -70,7 +70,7 @@ def integer_lstm(steps):
         *(stored(Scaled("int32", INT8.scale * weight.scale), 5, reach=9000) for _ in range(4)),
         *[None] * 2,
         variable(2, 5, kind=hidden),
-        variable(2, 5, kind=Scaled("int16", 2**-14)),
+        variable(2, 5, kind=Scaled("int16", cell_scale)),
         *[None] * 4,
         out=hidden,
         cell_clip=10.0,

@@ -90,7 +90,12 @@ def test_a_wrong_layer_is_caught_though_the_outputs_hide_it(check):
     assert_verified(check(model))
     found = check(model, handlers=wrong_tanh(-0.05))
     assert_blames(found, "TANH")
-    assert "off by more than a step" in found.reason
+    assert "a quantized layer" in found.reason
+
+
+def test_an_lstm_that_litert_computes_wrongly_is_no_mismatch(check):
+    assert_verified(check(Model(parts.integer_lstm(3, 2**-15))))
+    assert_unverified(check(Model(parts.integer_lstm(3, 2**-16))), "LiteRT itself")
 
 
 def test_an_operator_of_circles_own_is_not_verified(check):

@@ -180,6 +180,18 @@ def test_an_unsorted_top_k_is_compared_as_a_set():
     assert_blames(wrong, "TopKV2")
 
 
+def test_detections_with_tied_scores_are_compared_as_a_set():
+    def body(boxes, scores):
+        return tf.image.combined_non_max_suppression(boxes, scores, 8, 8, clip_boxes=False)[:3]
+
+    corners = np.float32(np.arange(4)[:, None] * 2 + [0, 0, 1, 1]).reshape(1, 4, 1, 4)
+    data = {"x0": corners, "x1": np.full((1, 4, 2), 0.5)}
+    found = outcome(
+        body, spec(1, 4, 1, 4), spec(1, 4, 2), verify_data=[data, data | {"x0": -corners}]
+    )
+    assert_verified(found, "piece by piece")
+
+
 def test_a_narrowing_cast_may_saturate_where_tensorflow_wraps():
     def body(x):
         return tf.cast(x * 200, tf.uint8)

@@ -70,7 +70,7 @@ def decide(measurements: Sequence[Measurement], earlier: Sequence[EarlierTensor]
 def _mismatch(measurements: Sequence[Measurement], runs: _Runs) -> Verdict | None:
     for measurement in measurements:
         if layer := measurement.wrong_layer:
-            reason = f"a quantized layer is off by more than a step{_given(measurement)}"
+            reason = f"a quantized layer differs on LiteRT's own operands{_given(measurement)}"
             found = Verification(
                 "mismatch", reason, divergence=layer, counterexample=_counterexample(measurement)
             )

@@ -6,8 +6,8 @@ its own threshold. They are stated for an op's family: its versions and its twin
 
 from __future__ import annotations
 
-from tfconv.ir import Node
-from tfconv.ir.dialects import TFLITE, qualified
+from tfconv.ir import Node, Value
+from tfconv.ir.dialects import TFLITE, dialect_of, qualified
 
 _TENSORFLOW_MEMBERS = """
     Add:AddV2,BiasAdd,BiasAddV1 Case:StatelessCase Concat:ConcatV2 Div:RealDiv
@@ -15,7 +15,7 @@ _TENSORFLOW_MEMBERS = """
     FakeQuant:QuantizeAndDequantizeV2,QuantizeAndDequantizeV3,QuantizeAndDequantizeV4
     Gather:GatherV2 Identity:EnsureShape,Snapshot,StopGradient,CheckNumerics If:StatelessIf
     InTopK:InTopKV2 LookupTableFind:LookupTableFindV2 Mod:TruncateMod
-    NonMaxSuppression:CombinedNonMaxSuppression,NonMaxSuppressionV2,NonMaxSuppressionV3
+    Detection:CombinedNonMaxSuppression NonMaxSuppression:NonMaxSuppressionV2,NonMaxSuppressionV3
     NonMaxSuppression:NonMaxSuppressionV4,NonMaxSuppressionV5,NonMaxSuppressionWithOverlaps
     Pad:PadV2 Reverse:ReverseV2 Round:Rint Select:SelectV2 Shape:ShapeN StringSplit:StringSplitV2
     TopK:TopKV2 Unique:UniqueV2 While:StatelessWhile
@@ -30,7 +30,8 @@ _TFLITE_MEMBERS = """
     HashtableLookup:HASHTABLE_LOOKUP Less:LESS LessEqual:LESS_EQUAL Log:LOG LogSoftmax:LOG_SOFTMAX
     Max:REDUCE_MAX Maximum:MAXIMUM Mean:MEAN Min:REDUCE_MIN Minimum:MINIMUM Mul:MUL
     Multinomial:MULTINOMIAL Neg:NEG NotEqual:NOT_EQUAL OneHot:ONE_HOT Pack:PACK Pad:PAD,PADV2
-    NonMaxSuppression:NON_MAX_SUPPRESSION_V4,NON_MAX_SUPPRESSION_V5,TFLite_Detection_PostProcess
+    NonMaxSuppression:NON_MAX_SUPPRESSION_V4,NON_MAX_SUPPRESSION_V5
+    Detection:TFLite_Detection_PostProcess
     Pow:POW Prod:REDUCE_PROD Quantize:QUANTIZE RandomStandardNormal:RANDOM_STANDARD_NORMAL
     RandomUniform:RANDOM_UNIFORM Range:RANGE Rank:RANK Relu:RELU Relu6:RELU6 Relu0To1:RELU_0_TO_1
     ReluN1To1:RELU_N1_TO_1 Reshape:RESHAPE ResizeBilinear:RESIZE_BILINEAR
@@ -80,7 +81,7 @@ SHAPE_QUERIES = families("Shape Size Rank ZerosLike OnesLike")
 
 STEPPED = families(
     """Round Floor Ceil Sign FloorDiv FloorMod TruncateDiv Mod Atan2 Angle RGBToHSV CropAndResize
-    FakeQuant NonMaxSuppression"""
+    FakeQuant NonMaxSuppression Detection"""
 )
 """They are discontinuous, though their results may be floats."""
 
@@ -112,6 +113,18 @@ def is_draw(node: Node | None) -> bool:
 def is_unordered(node: Node | None) -> bool:
     """Whether it may give its results in any order along the last axis."""
     return node is not None and family(node) == "TopK" and not node.attrs.get("sorted", True)
+
+
+def scores_of(node: Node | None) -> Value | None:
+    """The scores by which a detector's results are ordered. It leaves the order of ties open."""
+    if node is None or family(node) != "Detection":
+        return None
+    return node.outputs[2 if dialect_of(node.op) == TFLITE else 1]
+
+
+def is_ambiguous(node: Node) -> bool:
+    """Whether it may have more than one right result."""
+    return is_unordered(node) or is_narrowing_cast(node) or family(node) == "Detection"
 
 
 def is_narrowing_cast(node: Node | None) -> bool:

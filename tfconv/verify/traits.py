@@ -9,7 +9,7 @@ from operator import or_
 
 from tfconv.ir import DType, Graph, Node, Value
 from tfconv.verify import source_ops
-from tfconv.verify.source_ops import family, is_draw, is_narrowing_cast, is_unordered
+from tfconv.verify.source_ops import family, is_ambiguous, is_draw
 
 
 class Trait(Flag):
@@ -60,7 +60,7 @@ def cut_points(graph: Graph, traits: Mapping[Value, Trait]) -> list[Value]:
     points = []
     for node in graph.nodes():
         operands = [x for x in node.inputs if x in traits]
-        if is_draw(node) or is_unordered(node) or is_narrowing_cast(node):
+        if is_draw(node) or is_ambiguous(node):
             points += [x for x in operands if Trait.VARIES in traits[x]]
             points += [y for y in node.outputs if y.users]
         elif is_discontinuous(node):
@@ -116,7 +116,7 @@ def _of_results(node: Node, operands: Trait) -> Trait:
     if is_draw(node):
         return operands | Trait.RANDOM | Trait.VARIES
     kinds = [_ROUNDED_IN.get(y.dtype, Trait.NONE) for y in node.outputs if _is_inexact(y)]
-    if is_unordered(node) or is_narrowing_cast(node):
+    if is_ambiguous(node):
         operands |= Trait.AMBIGUOUS
     if is_discontinuous(node):
         return operands | union(kinds) | (Trait.JUMPY if Trait.NOISY in operands else Trait.STEPPED)

@@ -52,10 +52,16 @@ class Aim(NamedTuple):
 
 
 class Aims:
-    """`domains` holds the inputs to aim. A quantized one is drawn over its whole range anyway."""
+    """`domains` holds the inputs that are not `quantized`."""
 
-    def __init__(self, graph: Graph, domains: Mapping[Value, Domain], planner: Planner) -> None:
-        self._graph, self._planner = graph, planner
+    def __init__(
+        self,
+        graph: Graph,
+        domains: Mapping[Value, Domain],
+        quantized: Sequence[Value],
+        planner: Planner,
+    ) -> None:
+        self._graph, self._quantized, self._planner = graph, quantized, planner
         self._free = {x: domain for x, domain in domains.items() if _is_free(x, domain)}
         self._floats = [
             x
@@ -75,6 +81,7 @@ class Aims:
         kinds = [
             *(self._on_thresholds(x, shapes) for x in self._free),
             self._of_other_scales(shapes),
+            self._of_few_levels(shapes),
             self._of_size_one(plan),
             self._of_unequal_lengths(plan),
             self._of_tested_sizes(plan),
@@ -132,7 +139,7 @@ class Aims:
         ops = {family(node) for node in self._nodes}
         has_steps = any(map(is_discontinuous, self._nodes))
         # Scores that saturate or vanish are tied, and which of tied boxes is kept is left open.
-        if not self._floats or "NonMaxSuppression" in ops or not (has_steps or ops & _SATURATING):
+        if not self._floats or "Detection" in ops or not (has_steps or ops & _SATURATING):
             return
 
         def aim(purpose: str, edit: Edit, is_saturating: bool = False) -> Aim:
@@ -154,6 +161,12 @@ class Aims:
             yield aim("zeros", np.zeros_like)
             yield aim("positive values", partial(_scaled, min(8, large), 1))
             yield aim("negative values", partial(_scaled, min(8, large), -1))
+
+    def _of_few_levels(self, shapes: Shapes) -> Iterator[Aim]:
+        """An ordinary draw spans all levels, while real data keeps near one of them."""
+        for place in (0, 0.5, 1) if self._quantized else ():
+            edits = {x.name: partial(_narrowed, place) for x in self._quantized}
+            yield Aim("a narrow range of levels", shapes, edits, is_general=True)
 
     def _of_size_one(self, plan: Plan) -> Iterator[Aim]:
         axes = [axis for axis in plan if plan[axis] != 1]
@@ -224,6 +237,13 @@ def _planted(values: Sequence[float], array: Array) -> Array:
     planted = array.flatten()
     planted[np.random.default_rng(0).permutation(array.size)[:count]] = np.resize(values, count)
     return planted.reshape(array.shape)
+
+
+def _narrowed(place: float, levels: Array) -> Array:
+    """The levels drawn together, round a place between the lowest and the highest."""
+    bounds = np.iinfo(levels.dtype)
+    centre = bounds.min + place * (bounds.max - bounds.min)
+    return np.rint(centre + (levels - centre) / 8)
 
 
 def _scaled(scale: float, sign: int, array: Array) -> Array:

@@ -82,7 +82,9 @@ class Sampler:
         self._complaint = ""
         own = zip(self._inputs, self._domains, strict=True)
         plain = {value: domain for value, domain in own if not source.is_quantized(value)}
-        self.aims = Aims(model.graph, plain, self._planner)
+        self.aims = Aims(
+            model.graph, plain, [x for x in self._inputs if x not in plain], self._planner
+        )
         self._plan: Plan = {}  # The smallest that has given results.
         self._caution = 0
         self.has_one_size = False

@@ -21,6 +21,7 @@ from tfconv.verify.compare.noise import QUANTIZATION_STEPS
 from tfconv.verify.outcome import Divergence, brief
 from tfconv.verify.runtimes.candidate import Candidate, Fault
 from tfconv.verify.runtimes.host import Rejection
+from tfconv.verify.runtimes.lite_layers import Layer
 from tfconv.verify.runtimes.lite_source import LiteSource
 from tfconv.verify.runtimes.source import Feed
 from tfconv.verify.runtimes.tapping import TappedModel
@@ -28,6 +29,9 @@ from tfconv.verify.runtimes.tapping import TappedModel
 _MOST_PAIRINGS = 3
 _ELEMENTS_FOR_PAIRING = 1000
 _HIGHEST_PERMUTED_RANK = 4
+_ENOUGH_LEVELS = 16
+_ROUNDED, _TRUNCATED = 0.2, 0.75
+"""The largest mean error of a kernel that rounds to nearest, and of one that may truncate."""
 _MANY = 0.1
 _NEAR = 0.25
 """Twins are no further apart than this share of their own spread."""
@@ -102,13 +106,38 @@ class Layers:
             before = max((0 if x in cuts else roundings[x] for x in layer.operands), default=0)
             roundings[name] = np.inf if layer.roundings is None else before + layer.roundings
             for twin, actual in arrays[name]:
-                is_judged = roundings[name] <= 1 or (
-                    layer.op == "QUANTIZE" and _is_far(twin, actual)
-                )
-                if is_judged and (fault := _fault(twin, actual)):
+                if fault := _layer_fault(layer, twin, actual, before, expected[name].shape):
                     shapes = tuple(expected[x].shape for x in layer.operands)
                     return Divergence(name, layer.op, shapes, fault)
         return None
+
+
+def _layer_fault(
+    layer: Layer, twin: _Twin, actual: Array, earlier_roundings: float, shape: tuple[int, ...]
+) -> str:
+    """How a layer's result differs by more than it can. `shape` is LiteRT's."""
+    is_comparable = twin.is_near and actual.shape == twin.array.shape
+    if layer.roundings is not None and earlier_roundings + layer.roundings <= 1:
+        return _fault(twin, actual) or (
+            _bias(actual, twin.array, _TRUNCATED) if is_comparable else ""
+        )
+    if layer.op == "QUANTIZE" and _is_far(twin, actual):
+        return _fault(twin, actual)
+    if layer.time_axis is None or earlier_roundings or actual.shape != shape:
+        return ""
+    ours, theirs = (x.take([0], layer.time_axis) for x in (actual, twin.array))
+    allowed = np.full(ours.shape, QUANTIZATION_STEPS)
+    return difference(ours, theirs, allowed) or _bias(ours, theirs, _ROUNDED)
+
+
+def _bias(actual: Array, expected: Array, limit: float) -> str:
+    """A wrong zero point or rounding mode keeps within a step, but always errs to one side."""
+    if len(np.unique(expected)) < _ENOUGH_LEVELS:
+        return ""
+    is_unclipped = (expected > expected.min()) & (expected < expected.max())
+    errors = np.subtract(actual, expected, dtype=float)[is_unclipped]
+    is_biased = abs(errors.mean()) > limit + 1 / np.sqrt(errors.size)
+    return f"is off by {errors.mean():.2g} steps on average" if is_biased else ""
 
 
 def _is_far(twin: _Twin, actual: Array) -> bool:

@@ -10,13 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tfconv.ir import Array, Value
+from tfconv.ir import Array, Node, Value
 from tfconv.verify.compare.distance import difference, distribution_difference, is_alike
 from tfconv.verify.compare.noise import Noise
 from tfconv.verify.compare.tolerance import Tolerance
 from tfconv.verify.localize.variants import Arrays, Variants
 from tfconv.verify.runtimes.source import Feed
-from tfconv.verify.source_ops import is_draw, is_narrowing_cast, is_unordered
+from tfconv.verify.source_ops import is_ambiguous, is_draw, is_unordered, scores_of
 from tfconv.verify.traits import UNSTABLE, Trait, cut_points
 
 _ENOUGH_DRAWS = 1000
@@ -71,14 +71,10 @@ class Pieces:
         node, left = value.producer, self.trial.traits[value]
         if is_draw(node):
             return self._draw_fault(value)
-        if node and is_alike(actual, expected) and node.inputs:
-            given = self._operand(node.inputs[0])
-            if is_unordered(node) and given is not None:
-                actual, expected, left = np.sort(actual), np.sort(expected), left & ~UNSTABLE
-            elif is_narrowing_cast(node) and given is not None:
-                saturated = np.trunc(given).clip(value.dtype.lowest, value.dtype.highest)
-                is_saturated = np.isnan(given) | (actual == saturated)
-                expected, left = np.where(is_saturated, actual, expected), left & ~UNSTABLE
+        if node and is_ambiguous(node) and self._has_shared_operands(node):
+            left &= ~UNSTABLE
+            if is_alike(actual, expected):
+                actual, expected = self._without_freedom(node, actual, expected)
         if left & UNSTABLE:
             return None
         allowed, end = self._allowed(value, {value: expected}), self._ends[value]
@@ -95,11 +91,25 @@ class Pieces:
                 return ""
         return fault
 
-    def _operand(self, value: Value) -> Array | None:
-        """An operand that both runtimes were given alike."""
-        if value in self._cuts:
-            return self.trial.expected[value]
-        return None if value.producer else self._feed.get(value.name)
+    def _has_shared_operands(self, node: Node) -> bool:
+        """Whether both runtimes gave the node the same, so that only it can make a difference."""
+        varying = [x for x in node.inputs if Trait.VARIES in self._traits.get(x, Trait.NONE)]
+        return all(x in self._cuts or not x.producer for x in varying)
+
+    def _without_freedom(self, node: Node, actual: Array, expected: Array) -> tuple[Array, Array]:
+        """Two results of an ambiguous op, with what the source leaves open made the same."""
+        if is_unordered(node):
+            return np.sort(actual), np.sort(expected)
+        if scores := scores_of(node):
+            ranked = self.trial.expected.get(scores, np.zeros((1, 1)))
+            is_tied = ((np.diff(ranked) == 0) & (ranked[:, 1:] != 0)).any() and actual.ndim > 1
+            return (np.sort(actual, 1), np.sort(expected, 1)) if is_tied else (actual, expected)
+        x, dtype = node.inputs[0], node.output.dtype
+        given = self.trial.expected[x] if x in self._cuts else self._feed.get(x.name)
+        if given is None:
+            return actual, expected
+        saturated = np.trunc(given).clip(dtype.lowest, dtype.highest)
+        return actual, np.where(np.isnan(given) | (actual == saturated), actual, expected)
 
     def _draw_fault(self, value: Value) -> str:
         actual, expected = self.trial.actual[value], self.trial.expected[value]

@@ -27,6 +27,8 @@ class Layer(NamedTuple):
     """Those that are 8-bit tensors and no constants."""
     roundings: int | None
     """How often it rounds, given those operands and the inputs. None if that is not known."""
+    time_axis: int | None = None
+    """For a recurrent layer, whose errors pile up from its second step on."""
 
 
 def find_layers(
@@ -55,5 +57,12 @@ def find_layers(
                 )
                 rounds_once = is_plain and (op in _ROUNDING_ONCE or op in MOVERS)
                 roundings = 0 if is_moved and operands else 1 if rounds_once else None
-                layers[tensors[index][0]] = Layer(eight_bits[index], op, operands, roundings)
+                layer = Layer(eight_bits[index], op, operands, roundings, _time_axis(op, operator))
+                layers[tensors[index][0]] = layer
     return layers
+
+
+def _time_axis(op: str, operator: Table) -> int | None:
+    if op != "UNIDIRECTIONAL_SEQUENCE_LSTM":
+        return None
+    return 0 if (operator["builtin_options"] or {}).get("time_major") else 1
