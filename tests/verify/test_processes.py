@@ -13,6 +13,7 @@ from tests.verify.models import outcome, saved, spec
 from tfconv.config import Options
 from tfconv.readers.model import Location
 from tfconv.readers.tensorflow.formats import GRAPHDEF
+from tfconv.verify import survey
 from tfconv.verify.outcome import CannotVerify
 from tfconv.verify.runtimes import worker
 from tfconv.verify.runtimes.candidate import Candidate
@@ -89,3 +90,12 @@ def test_a_busy_child_ends_when_its_parent_has_gone(workers):
     with pytest.raises(CannotVerify, match="EOFError"):
         orphan.wait(reply)
     orphan.close()
+
+
+def test_an_aimed_sample_on_which_the_source_never_ends_is_given_up(monkeypatch):
+    def doubled_until_large(x):  # Ordinary scalars are positive, and 0 is a threshold.
+        return tf.while_loop(lambda y: y < 9, lambda y: [2 * y], [tf.nn.relu(x)])
+
+    monkeypatch.setattr(survey, "_SLOWEST_AIM", 0.5)
+    found = outcome(doubled_until_large, spec())
+    assert found.status == "verified" and "not every aimed sample was run" in found.reason

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -24,6 +24,7 @@ from tfconv.verify.outcome import CannotVerify, Counterexample, Reach, Verificat
 from tfconv.verify.runtimes.candidate import Candidate, Fault
 from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.source import Feed
+from tfconv.verify.runtimes.worker import Worker
 from tfconv.verify.traits import UNSTABLE, Trait, union
 
 _FEWEST_SAMPLES = 2
@@ -34,17 +35,18 @@ _PATIENCE_S = 60
 
 # A run's cost is counted in weights. No clock is read, so a model always gets the same samples.
 _WORK_FOR_AIMS = 2e7
-_WORK_OF_A_NODE, _WORK_OF_AN_INPUT_ELEMENT = 5e3, 50
+_WORK_OF_A_NODE, _WORK_OF_AN_INPUT_ELEMENT = 5e3, 400
 _SLOWDOWN_BY_STATE = 10  # The source is loaded anew for each run.
 _FEWEST_AIMS, _FEWEST_SPECIFIC_AIMS, _MOST_AIMS = 1, 4, 32
+_SLOWEST_AIM = 10  # As a multiple of what the ordinary samples took, and a second.
 _ATTEMPTS_FOR_AN_AIM = 4
 """A run that is rejected, or that only counts branches, costs far less than a sample."""
 
 
 class Survey:
-    def __init__(self, candidate: Candidate, measurer: Measurer) -> None:
+    def __init__(self, candidate: Candidate, measurer: Measurer, workers: Sequence[Worker]) -> None:
+        self._workers, self._start = workers, time.monotonic()
         self._candidate, self._measurer = candidate, measurer
-        self._deadline = time.monotonic() + _PATIENCE_S
         self._measurements: list[Measurement] = []
         self._verdict = Verdict(Verification("not verified", "there is no sample"))
         self._remarks: list[str] = []
@@ -143,7 +145,7 @@ class Survey:
 
     def _is_over(self) -> bool:
         has_failed = any(measurement.failure for measurement in self._measurements)
-        return self._verdict.is_final or has_failed or time.monotonic() > self._deadline
+        return self._verdict.is_final or has_failed or time.monotonic() > self._start + _PATIENCE_S
 
     def _wants_more(self) -> bool:
         if self._is_over():
@@ -160,6 +162,8 @@ class Survey:
     def _aimed(self, sampler: Sampler) -> Iterator[Sample]:
         if self._is_over() or self._verdict.is_unexplained:
             return
+        for worker in self._workers:  # An odd input can keep a loop from ever ending.
+            worker.longest_wait = _SLOWEST_AIM * (1 + time.monotonic() - self._start)
         smallest = min((x.sample.feed for x in self._measurements), key=_size)
         budget = _affordable(self._measurer.variants.model, smallest)
         left = {True: budget, False: max(budget, _FEWEST_SPECIFIC_AIMS)}  # By `is_general`.

@@ -103,9 +103,8 @@ class Verifier:
                 layers = Layers(source, candidate, self.scratch)
             variants = Variants(model, source, self._onnx_worker, rebuild)
             thresholds = sampler.aims.thresholds
-            survey = Survey(
-                candidate, Measurer(variants, self._tolerance, thresholds, layers, is_foreign)
-            )
+            measurer = Measurer(variants, self._tolerance, thresholds, layers, is_foreign)
+            survey = Survey(candidate, measurer, [self._source_worker, self._onnx_worker])
             if self._data:
                 return survey.of_given(self._given(model, source, boundary))
             found = survey.of_generated(sampler)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tfconv.ir import Array, DType, Graph, Node, Value
-from tfconv.verify.inputs.domains import Domain
+from tfconv.verify.inputs.domains import Domain, sets_sizes
 from tfconv.verify.inputs.sizes import Plan, Planner, Shapes
 from tfconv.verify.inputs.thresholds import Point, find_points, find_sizes, largest_threshold
 from tfconv.verify.source_ops import APPROXIMATED, BOUNDS, COMPARISONS, families, family
@@ -97,7 +97,9 @@ class Aims:
             shapes = self._planner.shapes(plan | varied)
             edits: dict[str, Edit] = {}
             for x, points in self._points.items():
-                numbers = [p.value for p in points] + (sizes if x in self._counts else [])
+                numbers = [p.value for p in points] + (
+                    [n for n in sizes if n <= _EXPLORED_SIZES[-1]] * (x in self._counts)
+                )
                 if numbers and (x not in self._floats or rng.random() < 0.3):
                     edits[x.name] = partial(np.full_like, fill_value=_held(rng.choice(numbers), x))
                 elif x in self._floats:
@@ -209,7 +211,13 @@ def _is_free(value: Value, domain: Domain) -> bool:
     """Whether its elements can be changed one by one, and still make sense to the model."""
     is_number = value.dtype.is_float or value.dtype.is_integer
     is_bound = domain.roles & _FIXED_BY_ROLE or domain.divides or domain.only is not None
+    if value.dtype.is_float and _is_parameter(value) and sets_sizes(value):
+        return False
     return is_number and not is_bound and not domain.keys
+
+
+def _is_parameter(value: Value) -> bool:
+    return value.static_shape is not None and len(value.static_shape) < 2
 
 
 def _points_for(value: Value, domain: Domain) -> list[Point]:
@@ -219,6 +227,8 @@ def _points_for(value: Value, domain: Domain) -> list[Point]:
             p._replace(value=side(p.value)) for p in points for side in (math.floor, math.ceil)
         )
         points = [p for p in sides if p.value or "divisor" not in domain.roles]
+    if points and sets_sizes(value):
+        points = [p for p in points if abs(p.value) <= _EXPLORED_SIZES[-1]]
     held = (p for p in points if value.dtype.lowest <= p.value <= value.dtype.highest)
     return list(dict.fromkeys(held))[:_MOST_POINTS]
 

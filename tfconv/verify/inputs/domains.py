@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tfconv.ir import DType, Node, Value
-from tfconv.verify.source_ops import MOVING, family
+from tfconv.verify.source_ops import MOVING, SHAPE_QUERIES, family
 
 _MOST_USES = 2000
 _MASK_PENALTY = 1e3
@@ -53,6 +53,11 @@ _ROLES = {
     "numeral": _uses("StringToNumber"),
 }
 
+_SIZES = _ROLES["size"] | _uses(
+    """Fill Range Range:1 Range:2 LinSpace:2 Tile:1 BroadcastTo:1 Pad:1 OneHot:1 RandomUniform
+    RandomStandardNormal TensorListReserve:1 ScatterNd:2"""
+)
+
 _FOLLOWED = _uses(
     """Gather GatherNd Select:1 Select:2 Unique Maximum Minimum ClipByValue StringLower StringSplit
     StaticRegexReplace SparseFillEmptyRows:1 Quantize Dequantize"""
@@ -88,6 +93,20 @@ def find_domain(value: Value) -> Domain:
         elif family(node) == "Cast" and node.output.dtype.is_float:
             domain.roles.add("real")
     return domain
+
+
+def sets_sizes(start: Value) -> bool:
+    """Whether a tensor's size follows from its values, so that an extreme one could fill memory."""
+    reached, seen = [start], {start}
+    for value in reached:
+        for node in [user for user in value.users if family(user) not in SHAPE_QUERIES]:
+            places = [i for i, operand in enumerate(node.inputs) if operand is value]
+            if any((family(node), place) in _SIZES for place in places):
+                return True
+            inner = [x for place in places if node.subgraphs() for x in carriers(node, place)]
+            reached += (fresh := [y for y in [*node.outputs, *inner] if y not in seen])
+            seen.update(fresh)
+    return False
 
 
 def _transitive_uses(start: Value) -> Iterator[tuple[Node, int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import pickle
 import signal
@@ -61,6 +62,8 @@ class Worker:
     def __init__(self, runtime: str) -> None:
         self.runtime = runtime
         self.restart_clock()
+        self.longest_wait = math.inf
+        """For one answer, in seconds."""
         self._unsent: SimpleQueue[tuple[Request, futures.Future[Any]] | None] = SimpleQueue()
         self._failure: CannotVerify | None = None
         self._cleanup = ExitStack()
@@ -99,10 +102,11 @@ class Worker:
         return reply
 
     def wait(self, reply: futures.Future[Any]) -> Any:
+        left = self._deadline - time.monotonic()
         try:
-            answer = reply.result(self._deadline - time.monotonic())
+            answer = reply.result(min(left, self.longest_wait))
         except futures.TimeoutError:
-            limit = f"the time limit of {self._limit:.4g} s"
+            limit = f"the time limit of {self._limit if left < self.longest_wait else self.longest_wait:.4g} s"
             raise CannotVerify(f"{self.runtime} was still running at {limit}") from None
         if isinstance(answer, Exception):
             raise answer
