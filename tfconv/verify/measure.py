@@ -2,46 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-
-import numpy as np
 
 from tfconv.ir import Array, Value
 from tfconv.verify.compare.distance import (
     difference,
     distance,
     is_alike,
-    largest_error,
     largest_gap,
 )
 from tfconv.verify.compare.noise import QUANTIZATION_STEPS, Noise
-from tfconv.verify.compare.tolerance import Tolerance, neighbour_scale, precision, rounding_size
+from tfconv.verify.compare.tolerance import Tolerance, precision, rounding_size
 from tfconv.verify.inputs.samples import Sample
 from tfconv.verify.localize.divergence import Magnification, find_cause
 from tfconv.verify.localize.layers import LayerCheck, Layers
 from tfconv.verify.localize.pieces import Pieces
 from tfconv.verify.localize.variants import VariantError, Variants
-from tfconv.verify.magnitudes import magnitudes
 from tfconv.verify.measurements import (
     Allowance,
-    Comparison,
     EarlierTensor,
     Measurement,
     OutputMeasurement,
 )
 from tfconv.verify.outcome import Divergence
+from tfconv.verify.recording import Record
 from tfconv.verify.runtimes.source import End, Feed
 from tfconv.verify.source_ops import BOUNDS, family
 from tfconv.verify.traits import UNSTABLE, Trait, find_traits, is_discontinuous
 
-_GROSS = 0.1
-_NEGLIGIBLE = 1e-5
 _MARGIN = 4
 """Two conversions round differently, so one may be this many times as far off as the other."""
-_SLIGHTLY = 10
-"""Rounding that piles up through a deep network stays within this many times the tolerance."""
 _AIMED_PRECISION, _SATURATED_PRECISION = 1e-3, 1e-2
 _MOST_RECUTS = 3
 _MOST_EARLIER_NODES = 8
@@ -99,68 +91,8 @@ class Measurer:
         ]
 
     def _plainly(self, value: Value, expected: Array, actual: Array) -> OutputMeasurement:
-        record = _Record(expected, actual, self._tolerance.allowed(expected, self.traits[value]))
+        record = Record(expected, actual, self._tolerance.allowed(expected, self.traits[value]))
         return record.frozen(value.name, self.traits[value])
-
-
-class _Record:
-    """An output's measurement while it is being taken."""
-
-    def __init__(self, expected: Array, actual: Array, rounding: Array) -> None:
-        self.expected, self.actual = expected, actual
-        self.rounding = self.allowed = rounding
-        self.comparisons: list[Comparison] = []
-        self.divergence: Divergence | None = None
-        self.note = ""
-        self.is_measured = expected.dtype.kind == "f"  # As opposed to counted, like a label.
-        self.can_stretch = self.is_measured
-        self.compare(Allowance.ROUNDING, [rounding])
-
-    @property
-    def is_open(self) -> bool:
-        """Whether there is a difference that another experiment might explain."""
-        is_comparable = self.actual.dtype == self.expected.dtype and not self.divergence
-        return is_comparable and bool(self.comparisons[-1].difference)
-
-    @property
-    def is_slightly_off(self) -> bool:
-        """Never so in quantization steps."""
-        return self.can_stretch and not difference(
-            self.actual, self.expected, _SLIGHTLY * self.rounding
-        )
-
-    def compare(self, allowance: Allowance, bounds: Iterable[Array]) -> None:
-        """Try ever wider bounds, until the output is within one."""
-        if self.comparisons and not self.is_open:
-            return
-        fault = None
-        for allowed in bounds:
-            is_any_shape = allowance is Allowance.JUMPS and allowed.size and np.isinf(allowed).all()
-            fault = "" if is_any_shape else difference(self.actual, self.expected, allowed)
-            if not fault:
-                self.allowed = allowed
-                break
-        if fault is not None:
-            self.add(allowance, fault)
-
-    def add(self, allowance: Allowance, fault: str) -> None:
-        error = 0 if fault else largest_error(self.actual, self.expected, self.allowed)
-        self.comparisons.append(Comparison(allowance, fault, error))
-
-    @cached_property
-    def gross_share(self) -> float:
-        if not is_alike(self.actual, self.expected):
-            return 1
-        limit = self.rounding
-        if self.is_measured:
-            scale = magnitudes(self.expected) + neighbour_scale(self.expected)
-            limit = np.maximum(limit, _GROSS * scale + _NEGLIGIBLE)
-        return float(np.mean(distance(self.actual, self.expected) > limit))
-
-    def frozen(self, name: str, traits: Trait) -> OutputMeasurement:
-        share = self.gross_share if self.comparisons[0].difference else 0
-        found = tuple(self.comparisons), self.allowed, share, self.divergence, self.note
-        return OutputMeasurement(name, traits, self.expected, self.actual, *found)
 
 
 class _Experiments:
@@ -182,7 +114,7 @@ class _Experiments:
     def output(self, name: str, expected: Array, actual: Array) -> OutputMeasurement:
         value = self._owner.source.output_values[name]
         trait = self._owner.traits[value]
-        record = _Record(expected, actual, self._tolerance.allowed(expected, trait))
+        record = Record(expected, actual, self._tolerance.allowed(expected, trait))
         if record.is_open and not self._is_wrong:
             try:
                 self._explain(record, name, value, trait)
@@ -191,7 +123,7 @@ class _Experiments:
         self._is_wrong |= record.divergence is not None
         return record.frozen(name, trait)
 
-    def _explain(self, record: _Record, name: str, value: Value, trait: Trait) -> None:
+    def _explain(self, record: Record, name: str, value: Value, trait: Trait) -> None:
         end, expected = self._owner.source.outputs[name], record.expected
         if self._tolerance.is_default:
             self._by_fixed_bounds(record, name, value, trait)
@@ -217,17 +149,17 @@ class _Experiments:
         if record.is_open and not trait & UNSTABLE:
             self._by_search(record, value)
 
-    def _by_fixed_bounds(self, record: _Record, name: str, value: Value, trait: Trait) -> None:
+    def _by_fixed_bounds(self, record: Record, name: str, value: Value, trait: Trait) -> None:
         source = self._owner.source
-        if record.is_measured and (terms := self._owner.variants.inner_terms.get(value)):
+        if record.is_real and (terms := self._owner.variants.inner_terms.get(value)):
             record.rounding = record.rounding + rounding_size(trait) * terms
             record.compare(Allowance.APPROXIMATION, [record.rounding])
         if step := source.quantization_step(source.outputs[name], record.expected):
             record.rounding = record.rounding.clip(QUANTIZATION_STEPS * step)
-            record.is_measured, record.can_stretch = True, False
+            record.is_real, record.can_stretch = True, False
             record.compare(Allowance.STEPS, [record.rounding])
 
-    def _by_slight_noise(self, record: _Record, end: End, trait: Trait) -> None:
+    def _by_slight_noise(self, record: Record, end: End, trait: Trait) -> None:
         if self._sample.aim and not self._sample.is_later_call:
             # Its values are extreme, and the faults that it seeks are gross.
             widest = _SATURATED_PRECISION if self._sample.is_saturating else _AIMED_PRECISION
@@ -238,7 +170,7 @@ class _Experiments:
             spreads = self._noise.within_tolerance(end, record.expected, trait)
             record.compare(Allowance.CONDITIONING, (record.rounding + x for x in spreads))
 
-    def _by_search(self, record: _Record, value: Value) -> None:
+    def _by_search(self, record: Record, value: Value) -> None:
         is_foreign = self._owner.is_foreign
         if is_foreign and record.gross_share:
             return  # No search could show that it is right.
@@ -258,7 +190,7 @@ class _Experiments:
         if record.is_open and not is_foreign:
             record.note = "no node differs when its value is watched, which points at the optimizer"
 
-    def _by_pieces(self, record: _Record, value: Value, trait: Trait) -> None:
+    def _by_pieces(self, record: Record, value: Value, trait: Trait) -> None:
         pieces, is_foreign = self._pieces, self._owner.is_foreign
         if isinstance(pieces, str):
             record.note = f"it cannot be compared piece by piece: {pieces}"
@@ -273,7 +205,7 @@ class _Experiments:
             self._with_joined_pieces(record, value, trait, pieces)
 
     def _with_joined_pieces(
-        self, record: _Record, value: Value, trait: Trait, pieces: Pieces
+        self, record: Record, value: Value, trait: Trait, pieces: Pieces
     ) -> None:
         """The pieces are another model than the one that is checked, so the two must agree."""
         try:

@@ -76,12 +76,16 @@ class Survey:
             if not self._verdict.is_final:
                 self._take(sample, run)
         self._take_later_calls()
-        try:
-            for sample in self._aimed(sampler):
-                self._take(sample)
-        except CannotVerify as obstacle:  # An odd input has crashed or hung the source.
-            self._remarks.append(f"not every aimed sample was run: {obstacle}")
-            return self._conclusion()
+        aimed = self._aimed(sampler)
+        while True:
+            try:
+                sample = next(aimed)
+            except StopIteration:
+                break
+            except CannotVerify as obstacle:  # An odd input has crashed or hung the source.
+                self._remarks.append(f"not every aimed sample was run: {obstacle}")
+                return self._conclusion()
+            self._take(sample)
         while self._wants_more() and (another := next(ordinary, None)):
             self._take(another)
         self._remarks += ["the source took only one size"] * sampler.has_one_size

@@ -106,7 +106,8 @@ class Worker:
         try:
             answer = reply.result(min(left, self.longest_wait))
         except futures.TimeoutError:
-            limit = f"the time limit of {self._limit if left < self.longest_wait else self.longest_wait:.4g} s"
+            seconds = self._limit if left < self.longest_wait else self.longest_wait
+            limit = f"the time limit of {seconds:.4g} s"
             raise CannotVerify(f"{self.runtime} was still running at {limit}") from None
         if isinstance(answer, Exception):
             raise answer
