@@ -59,6 +59,7 @@ class Call:
     options: dict
     results: list = field(default_factory=list)
     intermediates: list = field(default_factory=list)
+    version: int | None = None
 
 
 @dataclass(eq=False)
@@ -171,11 +172,15 @@ class Model:
         code = getattr(schema.BuiltinOperator, made.op, schema.BuiltinOperator.CUSTOM)
         is_custom = code == schema.BuiltinOperator.CUSTOM
         version = 2 if made.op == "BROADCAST_TO" else 1  # LiteRT has dropped its first.
+        version = made.version or version
         entry = schema.OperatorCodeT(min(code, 127), made.op if is_custom else None, version, code)
         operator = schema.OperatorT(len(self.root.operatorCodes), inputs, outputs)
         self.root.operatorCodes.append(entry)
         if is_custom:
-            operator.customOptions = list(flexbuffers.Dumps(made.options.get("all", made.options)))
+            data = made.options.get("raw") or flexbuffers.Dumps(
+                made.options.get("all", made.options)
+            )
+            operator.customOptions = list(data)
         elif made.op == "STABLEHLO_COMPOSITE":
             operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
             operator.builtinOptions2 = self._options("StableHLOCompositeOptions", made.options)

@@ -34,10 +34,10 @@ def _tags(tags: Names) -> NameList:
 
 
 def _domains(ops: Names | NameMap) -> NameMap:
-    """`Op:domain,...` as a dict."""
+    """`Op:domain,...` as a dict. A TFLite custom op may be written `Custom:Op`, as refusals do."""
     if isinstance(ops, Mapping):
         return ops
-    return dict(entry.partition(":")[::2] for entry in parse_names(ops))
+    return dict(entry.removeprefix("Custom:").partition(":")[::2] for entry in parse_names(ops))
 
 
 def _data(data: Samples) -> tuple[Path | ByName, ...]:

@@ -37,7 +37,8 @@ def _passing_into(domain: str) -> Callable[..., list[Value]]:
         attrs.pop("xla_compiled", None)
         shapes = _known_shapes(b, node, inputs, call)
         outputs = [Value(value.dtype, shapes.get(value)) for value in node.outputs]
-        return b.verbatim(f"{domain}::{unqualified(node.op)}", inputs, attrs, outputs).outputs
+        op = unqualified(node.op).removeprefix("Custom:")  # TFLite's go by their own names.
+        return b.verbatim(f"{domain}::{op}", inputs, attrs, outputs).outputs
 
     return pass_through
 

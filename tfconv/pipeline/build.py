@@ -87,7 +87,10 @@ def one_per_node(problems: Sequence[Problem]) -> list[Problem]:
 
 def _custom_domains(source: SourceModel, options: Options) -> dict[str, str]:
     kept = dict.fromkeys(ops_without_rows(source.graph) if options.keep_unsupported else (), "")
-    return {**kept, **(options.custom_ops or {})}
+    asked = options.custom_ops or {}
+    present = {unqualified(node.op) for node in source.graph.walk()} if asked else set()
+    # A TFLite custom op may be named without its prefix.
+    return kept | {f"Custom:{op}" if f"Custom:{op}" in present else op: asked[op] for op in asked}
 
 
 def _describe(note: str, origins: list[Origin]) -> str:

@@ -81,7 +81,8 @@ SHAPE_QUERIES = families("Shape Size Rank ZerosLike OnesLike")
 
 STEPPED = families(
     """Round Floor Ceil Sign FloorDiv FloorMod TruncateDiv Mod Atan2 Angle RGBToHSV CropAndResize
-    FakeQuant NonMaxSuppression Detection"""
+    FakeQuant NonMaxSuppression Detection
+    tflite.Custom:MaxPoolingWithArgmax2D tflite.Custom:TransformTensorBilinear"""
 )
 """They are discontinuous, though their results may be floats."""
 

@@ -68,7 +68,7 @@ def _choose(archive: Path, models: list[str], asked: str | None, folder: Path) -
         names = [file.relative_to(folder).as_posix() for file in _files(folder)]
         raise ReadError(
             f"the archive {archive} holds {quoted(names) if names else 'no files'}, and no "
-            "SavedModel; unpack it and pass the model inside"
+            "model that is read from an archive; unpack it and pass the model inside"
         )
     if asked is not None and asked in models:
         return asked

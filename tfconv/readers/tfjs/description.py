@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -75,13 +74,15 @@ def _group(**fields: Any) -> Group:
 
 def _weight(entry: dict[str, Any]) -> Weight:
     name, dtype = str(entry["name"]), entry["dtype"]
-    shape = tuple(map(operator.index, entry["shape"]))
+    sizes = entry["shape"]
     quantization = entry.get("quantization") or {"dtype": dtype}
     stored_as = quantization["dtype"]
     if stored_as not in _STORED_AS.get(dtype, ()):
         raise ValueError(f"the weight {name!r} is {dtype!r} stored as {stored_as!r}")
-    if min(shape, default=0) < 0 or len(shape) > limits.RANK:
-        raise ValueError(f"the weight {name!r} has the impossible shape {list(shape)}")
+    is_whole = all(isinstance(size, int | float) and size >= 0 and size % 1 == 0 for size in sizes)
+    if not is_whole or len(sizes) > limits.RANK:
+        raise ValueError(f"the weight {name!r} has the impossible shape {sizes}")
+    shape = tuple(map(int, sizes))
     is_affine = stored_as.startswith("uint")
     affine = (float(quantization["scale"]), float(quantization["min"])) if is_affine else None
     return Weight(name, shape, dtype, stored_as, affine, entry.get("group") == "optimizer")

@@ -135,12 +135,12 @@ def _parse(fields: Mapping[str, Any], message: Message) -> None:
         raise ValueError(str(error)) from error
 
 
-def _with_base64(item: Any, key: str = "") -> Any:
+def _with_base64(item: Any, key: str = "", parent: str = "") -> Any:
     """Early converters wrote a string attribute as a list of its bytes."""
     if isinstance(item, dict):
-        return {name: _with_base64(value, name) for name, value in item.items()}
+        return {name: _with_base64(value, name, key) for name, value in item.items()}
     if not isinstance(item, list):
         return item
-    if key == "s" and item and isinstance(item[0], int):
-        return base64.b64encode(bytes(item)).decode()
+    if key == "s" and parent != "list":
+        return base64.b64encode(bytearray(item)).decode()
     return [_with_base64(each, key) for each in item]

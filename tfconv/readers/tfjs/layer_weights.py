@@ -22,8 +22,10 @@ def assign_weights(model: Any, weights: Mapping[str, Array]) -> None:
             by_scope.setdefault(scope, []).append(name)
     owners: dict[str, Any] = {}
     for layer, enclosing in _layers(model, ()):
+        cells = _cell_scopes(layer)
         for index, variable in enumerate(layer.weights):
-            name = _weight_of(layer.name, enclosing, variable, index, by_scope.get(layer.name, []))
+            hints = (*enclosing, *cells.get(id(variable), ()))
+            name = _weight_of(layer.name, hints, variable, index, by_scope.get(layer.name, []))
             if owners.setdefault(name, variable) is not variable:
                 raise ReadError(f"the weight {name!r} fits two layers; give them distinct names")
             if tuple(variable.shape) != weights[name].shape:
@@ -47,8 +49,14 @@ def _layers(model: Any, enclosing: tuple[str, ...]) -> Iterator[tuple[Any, tuple
             yield layer, enclosing
 
 
+def _cell_scopes(layer: Any) -> dict[int, tuple[str]]:
+    """By a variable's id, what TensorFlow.js calls the stacked cell that has it."""
+    cells = getattr(getattr(layer, "cell", None), "cells", ())
+    return {id(v): (f"RNNCell_{index}",) for index, cell in enumerate(cells) for v in cell.weights}
+
+
 def _weight_of(
-    layer: str, enclosing: tuple[str, ...], variable: Any, index: int, in_layer: list[str]
+    layer: str, hints: tuple[str, ...], variable: Any, index: int, in_layer: list[str]
 ) -> str:
     """The scopes between a layer's name and a variable's differ from one writer to the next."""
     path = getattr(variable, "path", variable.name).removesuffix(":0")
@@ -56,7 +64,7 @@ def _weight_of(
     fitting = [name for name in in_layer if name.rpartition("/")[2] == last]
     # From a .keras file, the converter numbers a layer's weights.
     fitting = fitting or [name for name in in_layer if name == f"{layer}/{index}"]
-    for scope in (*enclosing, *scopes):
+    for scope in (*hints, *scopes):
         exact = [name for name in fitting if scope in name.split("/")]
         alike = [name for name in fitting if _role(scope) in map(_role, name.split("/"))]
         fitting = exact or alike or fitting

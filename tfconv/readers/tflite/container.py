@@ -44,6 +44,7 @@ class ModelFile:
         self.is_from_tensorflow = model["description"] == _CONVERTER_DESCRIPTION
         self.signatures = {entry["signature_key"]: entry for entry in model["signature_defs"]}
         self.codes = [self._code(entry) for entry in model["operator_codes"]]
+        self.versions: list[int] = [entry["version"] for entry in model["operator_codes"]]
         self._names = list(map(_operator_name, self.codes, model["operator_codes"]))
         self._buffers = [
             self._checked(buffer["data"], buffer["offset"], buffer["size"])

@@ -20,7 +20,7 @@ _DETECTION_OPTIONS = """max_detections max_classes_per_detection detections_per_
 
 def detection_options(data: bytes, name: str) -> dict[str, Any]:
     options = {}
-    with _decoding(name):
+    with decoding(name):
         entries = flexbuffers.GetRoot(data).AsMap
         for key in _DETECTION_OPTIONS:
             try:
@@ -33,14 +33,14 @@ def detection_options(data: bytes, name: str) -> dict[str, Any]:
 
 def flex_node(data: bytes, name: str) -> tuple[str, Form]:
     """A Flex op's options are its name and its NodeDef."""
-    with _decoding(name):
+    with decoding(name):
         serialized = bytes(flexbuffers.GetRoot(data).AsVector[1].AsStringBytes)
     node = protos.parse("NodeDef", serialized)
     return node.op, Forms(Memory(b""), ()).of(node)
 
 
 @contextmanager
-def _decoding(name: str) -> Iterator[None]:
+def decoding(name: str) -> Iterator[None]:
     try:
         yield
     except (LookupError, TypeError, ValueError, OverflowError, struct.error) as error:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from tfconv.config import InputSpec, Options
 from tfconv.errors import ReadError
 from tfconv.ir import Graph
+from tfconv.ir.dialects import unqualified
 from tfconv.ir.dims import shape_from
 from tfconv.readers.model import Location, Original, SourceModel
 from tfconv.readers.names import not_found, quoted
 from tfconv.readers.tensorflow.graphs.endpoints import merged_sizes
 from tfconv.readers.tensorflow.graphs.tensors import Sizes
-from tfconv.readers.tflite.container import ModelFile, item
+from tfconv.readers.tflite.container import CUSTOM_PREFIX, ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Table
 from tfconv.readers.tflite.importer import Importer
 from tfconv.readers.tflite.scope import Scope
@@ -57,7 +58,10 @@ def read(location: Location, options: Options) -> SourceModel:
     key = signature["signature_key"] if signature else None
     feeds = {value.name: inputs[value.name].name for value in graph.inputs}
     fetches = {name: tensor.name for name, tensor in outputs.items()}
-    original = Original(location, feeds, fetches, signature=key)
+    has_custom = any(unqualified(node.op).startswith(CUSTOM_PREFIX) for node in graph.walk())
+    # A model with any other custom operator is not verified.
+    remark = "MediaPipe's operators ran in tfconv's own NumPy kernels" if has_custom else ""
+    original = Original(location, feeds, fetches, signature=key, remark=remark)
     model = SourceModel(
         graph, list(outputs), original, tuple(file.signatures), initialize=importer.initialize
     )

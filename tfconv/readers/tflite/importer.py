@@ -16,7 +16,7 @@ from tfconv.readers.storage import DAMAGED
 from tfconv.readers.tensorflow.graphs import op_kinds as tensorflow_kinds
 from tfconv.readers.tflite import op_kinds
 from tfconv.readers.tflite.computations import Operator, compute, on_stored_values
-from tfconv.readers.tflite.container import DETECTION, FLEX_PREFIX, ModelFile, item
+from tfconv.readers.tflite.container import CUSTOM_PREFIX, DETECTION, FLEX_PREFIX, ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Table
 from tfconv.readers.tflite.scope import Scope
 from tfconv.readers.tflite.state import State
@@ -80,10 +80,21 @@ class Importer:
             from tfconv.readers.tflite.custom import detection_options
 
             attrs = detection_options(self._file.custom_options(table), name)
+        elif op.startswith(CUSTOM_PREFIX):
+            attrs = self._custom_attributes(op, table, tensors, name)
         is_gapped = max(given, default=-1) >= len(given) and op not in op_kinds.STATE_INPUTS
         if (is_gapped and ":" not in op) or (not given and op in op_kinds.BUILTINS_OF_NO_NODE):
             raise ReadError(f"node {name!r} ({op}) lacks an input: {DAMAGED}")
         return Operator(op, name, inputs, outputs, attrs, list(given))
+
+    def _custom_attributes(
+        self, op: str, table: Table, tensors: list[TensorInfo], name: str
+    ) -> dict[str, Any]:
+        from tfconv.readers.tflite.mediapipe import OPERATORS, mediapipe_options
+
+        data = self._file.custom_options(table)
+        known = mediapipe_options(self._file, table, tensors, name) if op in OPERATORS else {}
+        return known | {"custom_options": data} if data else known
 
     def _apply(self, scope: Scope, operator: Operator, table: Table) -> None:
         op = operator.op

@@ -19,6 +19,7 @@ from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.lite_cuts import cut_model
 from tfconv.verify.runtimes.lite_layers import find_layers
 from tfconv.verify.runtimes.lite_model import LiteModel
+from tfconv.verify.runtimes.lite_stages import StagedModel, stages_of
 from tfconv.verify.runtimes.source import SLOT, End, Feed, Key, Source
 from tfconv.verify.runtimes.worker import Worker
 
@@ -58,7 +59,12 @@ class LiteSource(Source):
         has_flex_ops = any(name.startswith(FLEX_PREFIX) for name in names)
         self._require_sound_kernels()
         self.layers = find_layers(self._graph, self._operators, self._quantizations)
-        worker.send(SLOT, LiteModel, content, key, subgraph, has_flex_ops)
+        whole = content, key, subgraph, has_flex_ops
+        if stages := stages_of(file, subgraph, self._operators):
+            ends = list(self._graph["inputs"]), list(self._graph["outputs"])
+            worker.send(SLOT, StagedModel, whole, ends, stages)
+        else:
+            worker.send(SLOT, LiteModel, *whole)
 
     def run(self, feed: Feed, ends: Mapping[Key, End]) -> dict[Key, Array]:
         return self._run(self._as_stored(feed), ends)
