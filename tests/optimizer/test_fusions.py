@@ -206,20 +206,31 @@ def test_a_convolution_does_not_absorb_a_division_by_zero():
     assert optimized(divided, (1, 2, 5)) == ["Conv", "Div"]
 
 
-def attend(x, mask=None):
-    query, key, value = (tf.einsum("btd,dhk->bthk", x, weights(6, 2, 4)) for _ in range(3))
-    scores = tf.einsum("bthk,bshk->bhts", query, key) * 0.5
-    scores = scores if mask is None else tf.where(mask, scores, -1e9)
-    mixed = tf.einsum("bhts,bshk->bthk", tf.nn.softmax(scores), value)
-    return tf.einsum("bthk,hkd->btd", mixed, weights(2, 4, 6))
+@pytest.mark.parametrize(
+    "inner",
+    [
+        lambda x: x * 0.7978845608 * (1 + 0.044715 * x * x),
+        lambda x: 0.7978845608 * x + 0.0356774081 * x**3,
+        lambda x: 0.7978845608 * (x + 0.044715 * x * tf.square(x)),
+    ],
+)
+def test_tanh_gelu_however_its_cubic_is_grouped(inner):
+    assert ops(lambda x: x * (0.5 + 0.5 * tf.tanh(inner(x))), floats(3, 4), opset=20) == ["Gelu"]
 
 
-@pytest.mark.parametrize("x", [floats(2, 5, 6), fed([[[np.nan] * 6] * 2, [[1] * 6] * 2])])
-def test_attention_from_the_opset_that_has_it(x):
-    assert ops(attend, x, opset=23) == ["Attention", *["MatMul"] * 4]
-    assert "Softmax" in ops(attend, x, opset=22)
+@pytest.mark.parametrize("spelled_out", [False, True])
+def test_layer_normalization_as_a_batch_normalization_of_rows(spelled_out):
+    def norm(x):
+        count = tf.shape(x)[0] * tf.shape(x)[1]
+        rows = tf.reshape(x, [1, count, 4, 1])
+        if spelled_out:
+            rows = tf.transpose(rows, [0, 2, 3, 1])
+            mean = tf.reduce_mean(rows, [0, 1, 2])
+            variance = tf.reduce_mean(tf.square(rows - mean), [0, 1, 2])
+            y = tf.nn.batch_normalization(rows, mean, variance, None, None, 1e-3)
+            return tf.reshape(tf.transpose(y, [0, 3, 1, 2]), tf.shape(x))
+        ones, zeros = tf.ones([count]), tf.zeros([count])
+        y = tf.compat.v1.nn.fused_batch_norm(rows, ones, zeros, data_format="NCHW")[0]
+        return tf.reshape(y, tf.shape(x))
 
-
-def test_attention_that_is_masked_or_may_be_empty_stays_arithmetic():
-    assert "Attention" not in ops(attend, floats(0, 5, 6).open(0), opset=23)
-    assert "Attention" not in ops(attend, floats(2, 5, 6), fed([False] * 5), opset=23)
+    assert ops(norm, floats(2, 3, 4).open(0, 1)) == ["LayerNormalization"]

@@ -111,3 +111,16 @@ def test_a_branch_gives_only_what_is_needed():
 
     assert optimized(body, (2,))[-1] == "If"
     assert not {"Cos", "Sin"} & op_counts(build(body, [(2,)], PASSES)).keys()
+
+
+def test_gather_wraps_negative_indices_itself():
+    def wrapped(size):
+        def body(b, x):
+            indices = b.Cast(x, to=DType.INT32)
+            indices = b.Where(b.Less(indices, 0), b.Add(indices, size), indices)
+            return b.Gather(np.arange(5, dtype=np.float32), indices)
+
+        return optimized(body, (4,), values=[-4, -1, 0, 4])
+
+    assert wrapped(5) == ["Cast", "Gather"]
+    assert "Where" in wrapped(4)

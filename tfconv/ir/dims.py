@@ -291,6 +291,22 @@ def broadcast_dim(*dims: Dim) -> Dim | None:
     return derived(broadcast_dim, *sorted(members, key=hash), bounds=bounds)
 
 
+def narrowed_broadcasts(before: Shape, after: Shape) -> dict[Variable, Dim]:
+    """The broadcast sizes in `before` that `after` replaces with one of their operands.
+
+    A Reshape between the two fails unless those broadcasts leave that operand as it is.
+    """
+    had, kept = variables_in(before), variables_in(after)
+    return {
+        wide: narrow.symbol
+        for wide in had
+        if wide.function is broadcast_dim and wide not in kept
+        for narrow in kept
+        if kept.count(narrow) > had.count(narrow)
+        and broadcast_dim(wide.symbol, narrow.symbol) == wide.symbol
+    }
+
+
 def _operands(dim: Dim, function: Callable[..., Any]) -> Shape:
     variable = dim.variable if isinstance(dim, Symbol) else None
     return variable.operands if variable and variable.function is function else ()

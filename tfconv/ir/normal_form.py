@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from tfconv.ir.dims import Shape, Symbol
+from tfconv.ir.dims import Shape, Symbol, narrowed_broadcasts
 from tfconv.ir.graph import Value
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import checked_axis, constant_ints, listed
@@ -64,6 +64,8 @@ def _as_constant_shape(before: Shape | None, after: Shape, asked: list[Any]) -> 
     sizes = [-1 if isinstance(dim, Symbol) else dim for dim in after]
     if not dynamic or 0 in sizes:
         return None if dynamic else sizes
+    if narrowed_broadcasts(before or (), after):
+        return None  # A -1 would drop the check.
     if len(dynamic) == 1:
         return sizes
     for axis in dynamic:

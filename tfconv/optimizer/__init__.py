@@ -14,6 +14,7 @@ from tfconv.optimizer.simplify import casts, identities, reshapes, upsampling
 from tfconv.optimizer.simplify.sizes import rebuild_sizes
 
 _GLUE = Rules(identities.RULES, casts.RULES, upsampling.RULES, dense.TENSORDOTS, reshapes.RULES)
+_ATTENTION = f"{__name__}.fusions.attention"
 
 
 def _raise_lowered_forms(stage: OnnxStage) -> bool:
@@ -35,14 +36,20 @@ PASSES = [
     KEEP_QUANTIZED,  # Before the Casts from 8 bits are merged, and the scales absorbed.
     # Early, since a Shape counts as a user, and only a value with one user can be absorbed.
     Pass("rebuild sizes", rebuild_sizes, needs=["Shape", "Size"]),
+    # Before its Reshapes merge with their neighbours.
+    Pass("find tensordots", dense.TENSORDOTS.sweep, needs=["MatMul"]),
     Pass("remove glue", _GLUE.apply),
     # Before the layout changes their axes, and before a layer absorbs their constants.
     Pass("recognize functions", Rules(activations.RULES, normalization.RULES).apply),
+    Pass("fuse rotary embeddings", f"{__name__}.fusions.rotary:fuse_rotary", needs=["Concat"]),
+    # Before a layer absorbs the scale.
+    Pass("fuse attention", f"{_ATTENTION}:fuse_attention", needs=["Softmax"]),
     Pass("absorb scales and offsets", affine.RULES.sweep),
     Pass("choose layouts", choose_layouts),
     Pass("rebuild transposed sizes", rebuild_sizes, needs=["Shape", "Size"]),
     Pass("fuse layers", Rules(dense.RULES, images.RULES, transposes.RULES, _GLUE).apply),
-    Pass("fuse attention", f"{__name__}.fusions.attention:RULES.apply", needs=["Softmax"]),
+    # Last, since removing glue would undo it.
+    Pass("spell out padding masks", f"{_ATTENTION}.padding:RULES.sweep", needs=["Softmax"]),
     Pass(
         "use integer kernels", f"{__name__}.fusions.integer_kernels:RULES.apply", ["QuantizeLinear"]
     ),

@@ -26,6 +26,14 @@ def is_all(value: Value, number: float) -> bool:
     return tensor is not None and not tensor.is_large and bool((tensor.load() == number).all())
 
 
+def is_filled_with(value: Value, number: float) -> bool:
+    """Like `is_all`, but the shape may be dynamic."""
+    if value.producer and value.op == "ConstantOfShape":
+        fill = value.producer.attrs.get("value")
+        return bool((0 if fill is None else fill.load().item()) == number)
+    return is_all(value, number)
+
+
 def is_moderate(value: Value) -> bool:
     """Whether `value` is a constant that sums and products may be regrouped around."""
     if value.tensor is None or value.dtype not in (DType.FLOAT32, DType.FLOAT64):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import TypeGuard
 
+from tfconv.handlers.common.heads import reshape_heads
 from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Dim, DType, Value, idioms
@@ -24,6 +25,9 @@ from tfconv.ir.idioms import (
     vector,
 )
 from tfconv.ir.ops.operands import listed
+from tfconv.ir.rewrite import P, Var, match
+
+_FROM_INTEGER = P.Cast(Var("n").where(lambda n: n.dtype.is_integer))
 
 
 @handler("Shape")
@@ -54,6 +58,8 @@ def _either_part(x: Value | Complex) -> Value:
 def reshape(b: Builder, x: Value, shape: Value) -> Value:
     shape = vector(b, shape)
     sizes = listed(shape) or []
+    if -1 in sizes and (heads := reshape_heads(b, x, shape)):
+        return heads
     if -1 in sizes and any(map(_may_be_zero, sizes)):
         shape = _without_wildcard(b, x, shape, sizes.index(-1))
     if 0 in sizes:
@@ -201,8 +207,25 @@ def range_(b: Builder, start: Value, limit: Value, delta: Value) -> Value:
     start, limit, delta = (idioms.reshape(b, x, []) for x in (start, limit, delta))
     if start.dtype.is_integer:
         return b.Range(start, limit, delta)
-    count = b.Ceil(b.Abs(b.Div(b.Sub(limit, start), delta)))
-    return b.Add(b.Mul(cast(b, iota(b, count), start.dtype), delta), start)
+    length = _whole_span(start, limit) if delta.scalar == 1 else None
+    span = b.Sub(limit, start)
+    steps = iota(b, b.Ceil(b.Abs(b.Div(span, delta))) if length is None else span)
+    return b.Add(b.Mul(cast(b, b.refine(steps, [length]), start.dtype), delta), start)
+
+
+def _whole_span(start: Value, limit: Value) -> Dim | None:
+    """`limit - start`, if both are integers that were cast and it is a size, as for positions."""
+    if limit.dtype.bits < 32 or not (last := match(_FROM_INTEGER, limit)):
+        return None
+    if start.scalar == 0:
+        span = last["n"]
+    elif first := match(_FROM_INTEGER, start):
+        sums = P.Add("first", "span").search(last["n"], {"first": first["n"]})
+        span = sums[0]["span"] if sums else None
+    else:
+        return None
+    (length,) = (span and listed(span)) or [None]
+    return length if length is not None and is_at_least(length, 0) else None
 
 
 @handler("LinSpace")

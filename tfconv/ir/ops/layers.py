@@ -16,7 +16,7 @@ from tfconv.ir.ops.indexing import values_then_positions
 from tfconv.ir.ops.operands import broadcast, misfit, sizes_in
 
 define("BatchNormalization InstanceNormalization LayerNormalization LRN", shape=same_shape)
-define("LogSoftmax LpNormalization RMSNormalization Softmax", shape=same_shape)
+define("LogSoftmax LpNormalization RMSNormalization RotaryEmbedding Softmax", shape=same_shape)
 define("Hardmax QuantizeLinear", Trait.DISCONTINUOUS, shape=same_shape)
 
 
@@ -42,6 +42,15 @@ def _matmul_requires(result: Shape, a: Value, b: Value) -> Equalities:
 
 define("MatMul", Trait.SIGN_BLIND, shape=_matmul_shape, requires=_matmul_requires, fold=np.matmul)
 define("MatMulInteger", shape=lambda a, b, *zero_points: _matmul_shape(a, b))
+
+
+def _attention_shape(q: Value, k: Value, v: Value, *_: Value, **attrs: Any) -> Shape | None:
+    if q.shape is None or v.shape is None:
+        return None
+    return *q.shape[:-1], v.shape[-1] // attrs.get("kv_num_heads", 1) * attrs.get("q_num_heads", 1)
+
+
+define("Attention", shape=_attention_shape)
 
 
 def _gemm_shape(

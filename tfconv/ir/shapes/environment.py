@@ -60,6 +60,12 @@ class ShapeEnv:
         if self.is_learning and not self._solve(a, b, graph.depth):
             self._likely[a, b] = None
 
+    def assume(self, variable: Variable, dim: Dim) -> None:
+        """Make `resolve` give `dim` for `variable`. For a rule's own, temporary environment."""
+        if variable not in _reachable([self.resolve(dim)]):
+            self._solved[variable] = dim
+            self._resolved.clear()
+
     def note_broadcast(self, operands: Sequence[Value]) -> None:
         """Sizes that broadcast need not be equal, but `example_shapes` makes them so."""
         for x, y in pairwise(operands):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.rewrite import Attr, Constant, P, Rules, Scalar, Var
+from tfconv.ir.rewrite import Attr, Constant, P, Pattern, Rules, Scalar, Var
 from tfconv.optimizer.fusions.products import Product, finite_number, is_close
 from tfconv.optimizer.queries import is_moderate, varies_only_along
 
@@ -14,16 +14,29 @@ RULES = Rules()
 _X = Var("x")
 _FLOAT_X = _X.where(lambda x: x.dtype is DType.FLOAT32 and x.shape is not None)
 
-_ERF_GATE = P.Add(1, P.Erf(Product(0.5**0.5, _X))) | P.Sub(1, P.Erf(Product(-(0.5**0.5), _X)))
-_CUBIC = P.Add("x", P.Mul(P.Pow("x", 3) | P.Mul("x", P.Mul("x", "x")), 0.044715))
-_TANH_GATE = P.Add(1, P.Tanh(Product((2 / math.pi) ** 0.5, _CUBIC), name="tanh"))
+_SLOPE, _BEND = (2 / math.pi) ** 0.5, 0.044715
+
+
+def _times_power(number: float, exponent: int) -> Pattern:
+    forms = Product(number, *[_X] * exponent) | Product(number, P.Pow("x", exponent))
+    return forms | Product(number, _X, P.Pow("x", 2)) if exponent == 3 else forms
+
+
+_CUBIC = (
+    Product(_SLOPE, P.Add("x", _times_power(_BEND, 3)))
+    | Product(_SLOPE, _X, P.Add(1, _times_power(_BEND, 2)))
+    | P.Add(Product(_SLOPE, _X), _times_power(_SLOPE * _BEND, 3))
+)
+_SIGMOID_CURVE = P.Erf(Product(0.5**0.5, _X)) | P.Tanh(_CUBIC, name="tanh")
+_GELU_GATE = P.Add(1, _SIGMOID_CURVE) | P.Sub(1, P.Erf(Product(-(0.5**0.5), _X)))
+_HALVED_GELU_GATE = P.Add(0.5, P.Mul(0.5, _SIGMOID_CURVE))
 # clip(slope * x + offset, 0, top)
 _RAMP = P.Clip(P.Add(Product("slope", _X) | _X, Scalar("offset")), 0, Scalar("top"))
 _HARD_SIGMOID = P.HardSigmoid("x", alpha=Attr("slope", 0.2), beta=Attr("offset", 0.5))
 _NEGATIVE_PART = P.Relu(P.Neg("x"))
 
 
-@RULES.matching(Product(0.5, _FLOAT_X, _ERF_GATE | _TANH_GATE))
+@RULES.matching(Product(0.5, _FLOAT_X, _GELU_GATE) | P.Mul(_FLOAT_X, _HALVED_GELU_GATE))
 def gelu(b: Builder, x: Value, tanh: Value | None = None) -> Value | None:
     if b.target.has("Gelu", x.dtype):
         return b.Gelu(x, approximate="tanh" if tanh else None)

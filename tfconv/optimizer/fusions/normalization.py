@@ -5,6 +5,7 @@ The fused node gets a scale of one. The true scale and offset follow it, for `af
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ import numpy as np
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.dims import is_static
 from tfconv.ir.idioms import move_axis
-from tfconv.ir.rewrite import Declined, Ints, P, Pattern, Rules, Scalar, Term
-from tfconv.optimizer.queries import has_pixels
+from tfconv.ir.rewrite import Attr, Declined, Ints, P, Pattern, Rules, Scalar, Term, match
+from tfconv.optimizer.queries import has_pixels, is_filled_with
 
 RULES = Rules()
 
@@ -40,21 +41,23 @@ def _over_root(power: Pattern) -> tuple[Pattern, Pattern]:
     return root, inverse("gain") | P.Mul(inverse("_"), "scale", name="gain")
 
 
-_MEAN = _mean("x")
-_CENTRED = P.Sub("x", _MEAN)
-_TWO_PASS = _mean(_squared(_CENTRED))
-_CORRECTED = P.Sub(_TWO_PASS, _squared(_mean(_CENTRED)))
-_ONE_PASS = P.Sub(_mean(_squared("x")), _squared(_MEAN))
-_VARIANCE = _TWO_PASS | _CORRECTED | _ONE_PASS | P.Max(_CORRECTED | _ONE_PASS, 0)
-_DEVIATION, _GAIN = _over_root(_VARIANCE)
+def _standardized(mean: Callable[[Term], Pattern]) -> Pattern:
+    average = mean("x")
+    centered = P.Sub("x", average)
+    two_pass = mean(_squared(centered))
+    corrected = P.Sub(two_pass, _squared(mean(centered)))
+    difference = corrected | P.Sub(mean(_squared("x")), _squared(average))
+    deviation, gain = _over_root(two_pass | difference | P.Max(difference, 0) | P.Relu(difference))
+    # tf.nn.batch_normalization's form is x * gain + (offset - mean * gain).
+    shift = P.Mul(P.Neg(average), "gain")
+    offset = P.Sub("offset", P.Mul(average, "gain")) | P.Add(shift, "offset") | shift
+    return P.Mul(centered, gain) | P.Div(centered, deviation) | P.Add(P.Mul("x", gain), offset)
+
+
 _RMS, _RMS_GAIN = _over_root(_mean(_squared("x")))
-# tf.nn.batch_normalization's form is x * gain + (offset - mean * gain).
-_SHIFT = P.Mul(P.Neg(_MEAN), "gain")
-_OFFSET = P.Sub("offset", P.Mul(_MEAN, "gain")) | P.Add(_SHIFT, "offset") | _SHIFT
-_SCALED = P.Mul("x", _GAIN)
 
 
-@RULES.matching(P.Mul(_CENTRED, _GAIN) | P.Div(_CENTRED, _DEVIATION) | P.Add(_SCALED, _OFFSET))
+@RULES.matching(_standardized(_mean))
 def standardize(
     b: Builder,
     x: Value,
@@ -77,6 +80,39 @@ def root_mean_square(
     if not (y := _over_last_axes(b, "RMSNormalization", x, axes, epsilon)):
         raise Declined(_UNFUSED)
     return b.Mul(y, scale) if scale else y
+
+
+_ROWS_AS_CHANNELS = P.InstanceNormalization(
+    "rows", "scale", "offset", epsilon=Attr("epsilon", 1e-5)
+) | P.Transpose(
+    _standardized(lambda term: P.ReduceMean(term, [0, 1, 2], keepdims=0)), perm=[0, 3, 1, 2]
+)
+
+
+@RULES.matching(P.Reshape(_ROWS_AS_CHANNELS, "_", name="y"))
+def standardize_rows(
+    b: Builder,
+    y: Value,
+    epsilon: float,
+    rows: Value | None = None,
+    x: Value | None = None,
+    scale: Value | None = None,
+    offset: Value | None = None,
+) -> Value | None:
+    """Keras 2 runs a layer normalization as a batch normalization with a channel for each row.
+
+    TFLite spells that out, on an `x` that has its channels last.
+    """
+    if x and (found := match(P.Transpose("rows", perm=[0, 2, 3, 1]), x)):
+        rows = found["rows"]
+    source = rows.producer.inputs[0] if rows and rows.producer and rows.op == "Reshape" else None
+    if not rows or not rows.shape or not source or not y.shape or source.shape != y.shape:
+        return None
+    if rows.shape[0] != 1 or rows.shape[2:] != (y.shape[-1], 1):
+        return None
+    if (scale and not is_filled_with(scale, 1)) or (offset and not is_filled_with(offset, 0)):
+        return None
+    return _over_last_axes(b, "LayerNormalization", source, [len(y.shape) - 1], epsilon)
 
 
 def _is_available(b: Builder, op: str, x: Value) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import broadcast, constant_ints
-from tfconv.ir.rewrite import Constant, P, Rules, has_single_use
+from tfconv.ir.rewrite import Attr, Constant, P, Rules, Scalar, has_single_use
 from tfconv.optimizer.queries import is_all, optional
 
 RULES = Rules()
@@ -68,6 +68,20 @@ def _unstretched(b: Builder, x: Value) -> Value | None:
         sizes = zip(node.inputs[0].shape or [None] * len(repeats), repeats, strict=True)
         return node.inputs[0] if all(1 in pair for pair in sizes) else None
     return node.inputs[0] if node.op == "Expand" else None
+
+
+_WRAPPED = P.Where(
+    P.Less("indices", 0), P.Add("indices", Scalar("size")), "indices", name="wrapped"
+)
+
+
+@RULES.matching(P.Gather("x", _WRAPPED, axis=Attr("axis")))
+def gather_from_the_end(
+    b: Builder, x: Value, indices: Value, wrapped: Value, size: int, axis: int
+) -> Value | None:
+    """Keras 3 wraps an embedding's negative indices, which ONNX's Gather does itself."""
+    is_same = x.shape and x.shape[axis] == size and indices.shape == wrapped.shape
+    return b.Gather(x, indices, axis=axis) if is_same else None
 
 
 @RULES.on("Concat")

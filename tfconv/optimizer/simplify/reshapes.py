@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Shape, Value
+from tfconv.ir.dims import narrowed_broadcasts
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import constant_ints
 from tfconv.ir.rewrite import P, Rules
@@ -24,7 +25,7 @@ def reshaped_to(b: Builder, x: Value, shape: Shape | None) -> Value | None:
         if dropped := _extra_ones(x.shape, shape):
             return b.Squeeze(x, dropped)
     sizes = [dim if isinstance(dim, int) else -1 for dim in shape]
-    if 0 in sizes:
+    if 0 in sizes or narrowed_broadcasts(x.shape or (), shape):
         return None
     if sizes.count(-1) > 1:  # 0 copies a dim. Beside one that may be empty, -1 would be ambiguous.
         kept = zip(shape, x.shape or (), strict=False)
@@ -49,6 +50,8 @@ def _extra_ones(longer: Shape, shorter: Shape) -> list[int] | None:
 
 @RULES.matching(P[_RESHAPING](P[_RESHAPING]("x", ...), ...))
 def merge_reshapes(b: Builder, node: Node, x: Value) -> Value | None:
+    if narrowed_broadcasts(x.shape or (), node.inputs[0].shape or ()):
+        return None  # The first Reshape checks a size.
     if result := reshaped_to(b, x, node.output.shape):
         return result
     if node.op == "Reshape" and _means_the_same_for(node, x):

@@ -21,8 +21,18 @@ class _Axis(NamedTuple):
 def rebuild_sizes(stage: OnnxStage) -> None:
     replacements: dict[Value, Value] = {}
     _Sizes(stage.context, ChainMap(), replacements).visit(stage.graph)
+    rewired = {user for value in replacements for user in value.users}
     replace_all(replacements)
     stage.graph.prune()
+    _share_equal_nodes(stage, rewired)
+
+
+def _share_equal_nodes(stage: OnnxStage, rewired: set[Node]) -> None:
+    """Layers that now read the same sizes also share their positions, masks and the like."""
+    for node in stage.graph.walk() if rewired else ():
+        if node in rewired and node.is_live and (same := stage.builder(node).simpler(node)):
+            rewired.update(user for value in node.outputs for user in value.users)
+            replace_all(dict(zip(node.outputs, same, strict=True)))
 
 
 class _Sizes:

@@ -11,7 +11,7 @@ from tfconv.ir.rewrite import Constant, Ints, Maybe, P, Rules, Var, match
 
 RULES = Rules()
 
-_NEAREST = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+NEAREST = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
 _SPATIAL_AXES = (1, 2)
 _LONGEST_EXACT_AXIS = 2**20  # Resize counts in float32.
 _IMAGE = Var("x").having(rank=4, dtype=DType.FLOAT32)
@@ -33,9 +33,9 @@ def repeat_pixels(b: Builder, x: Value, wide: Value, repeats: list[int], y: Valu
     if is_long or b.target.opset < 11 or not b.target.has("Resize", x.dtype):
         return None
     factors = [1.0] * 4
-    if (inner := match(_RESIZED, x)) and inner["resize"].attrs == _NEAREST:
+    if (inner := match(_RESIZED, x)) and inner["resize"].attrs == NEAREST:
         earlier = inner["scales"].array.tolist()
         if earlier[axis] == earlier[0] == earlier[3] == 1:
             x, factors = inner["x"], earlier
     factors[axis] = count
-    return b.Resize(x, None, b.const(factors, DType.FLOAT32), **_NEAREST)
+    return b.Resize(x, None, b.const(factors, DType.FLOAT32), **NEAREST)
