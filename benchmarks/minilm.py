@@ -85,7 +85,8 @@ def main() -> None:
             tfconv.convert_graph(source, opset=opset, verify=False).save(path)
         quantized = {label: scratch / f"int8_{index}.onnx" for index, label in enumerate(plain)}
         for label, path in plain.items():
-            quantize_dynamic(path, quantized[label])
+            # By default it also takes ONNX's Attention for its own op of that name, and breaks it.
+            quantize_dynamic(path, quantized[label], op_types_to_quantize=["Gather", "MatMul"])
         print("| weights | tokens |", " | ".join(plain), "| largest difference |")
         print("|---" * (len(plain) + 3) + "|")
         for kind, paths in (("float32", plain), ("int8", quantized)):
