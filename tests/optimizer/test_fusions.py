@@ -234,3 +234,11 @@ def test_layer_normalization_as_a_batch_normalization_of_rows(spelled_out):
         return tf.reshape(y, tf.shape(x))
 
     assert ops(norm, floats(2, 3, 4).open(0, 1)) == ["LayerNormalization"]
+
+
+def test_a_residual_before_a_layer_normalization_is_a_sum():
+    def block(b, x, y):
+        return b.LayerNormalization(b.Add(x, y), np.ones(4, np.float32))
+
+    assert optimized(block, ("n", 3, 4), ("n", 3, 4)) == ["Sum", "LayerNormalization"]
+    assert optimized(block, ("n", 3, 4), (1, 1, 4)) == ["Add", "LayerNormalization"]

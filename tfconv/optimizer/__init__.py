@@ -48,7 +48,10 @@ PASSES = [
     Pass("choose layouts", choose_layouts),
     Pass("rebuild transposed sizes", rebuild_sizes, needs=["Shape", "Size"]),
     Pass("fuse layers", Rules(dense.RULES, images.RULES, transposes.RULES, _GLUE).apply),
-    # Last, since removing glue would undo it.
+    Pass(
+        "keep residuals apart", f"{__name__}.fusions.residuals:RULES.sweep", ["LayerNormalization"]
+    ),
+    # Late, since removing glue would undo it.
     Pass("spell out padding masks", f"{_ATTENTION}.padding:RULES.sweep", needs=["Softmax"]),
     Pass(
         "use integer kernels", f"{__name__}.fusions.integer_kernels:RULES.apply", ["QuantizeLinear"]
