@@ -28,7 +28,9 @@ def write(tmp_path):
 
 def test_the_built_in_profiles():
     counts = {name: len(load_profile(name).ops or ()) for name in built_in_profiles()}
-    assert counts.keys() == {"nnapi", "one", "onnxruntime", "tensorrt-10", "tensorrt-7.2"}
+    assert counts.keys() == {"nnapi", "one", "onnxruntime"} | {
+        f"tensorrt-{n}" for n in (7.2, 10, 11)
+    }
     assert (counts["one"], len(load_profile("nnapi").kernels)) == (77, 57)
     assert load_profile("tensorrt") == load_profile("tensorrt-10")
     assert load_profile(BUILT_IN / "onnxruntime.yaml") == DEFAULT

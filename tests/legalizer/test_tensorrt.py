@@ -1,4 +1,4 @@
-"""Each restriction of TensorRT's tables is rewritten or reported."""
+"""Each restriction of TensorRT's tables and parser is rewritten or reported."""
 
 import re
 
@@ -18,7 +18,43 @@ from tfconv.target.inspection import check_model
 OLD, NEW = "tensorrt-7.2", "tensorrt-10"
 array, scale = np.array, np.asarray(np.float32(0.1))
 
+
+def until_large(b, x, count=None):
+    def double(b, _, y):
+        return Step([b.Add(y, y)], proceed=b.Less(y, 9))
+
+    return loop(b, double, [x], count=count, condition=b.const(True))
+
+
+def only_rows(b, x):
+    return loop(b, lambda b, i: Step([], [b.Gather(x, i)]), [], count=2)
+
+
 REWRITTEN_FOR_7 = [
+    one("Concat", bools(2), bools(3), axis=0),
+    one("Conv", IMAGE, floats(2, 4, 2, 2)),
+    one("Conv", IMAGE, np.ones((2, 4, 1, 1)).tolist(), floats(2)),
+    one("CumSum", X, 1, dynamic=True),
+    one("DepthToSpace", bools(1, 4, 2, 2), blocksize=2),
+    one("Expand", bools(3, 1), [3, 2]),
+    one("Gather", X, -1, axis=1),
+    one("Gather", X, -1, axis=1, dynamic=True),
+    one("Gather", X, array([-2, 1]), axis=1),
+    one("Gather", bools(4), [2]),
+    one("GatherElements", X, ints(2, 2, 3, low=0, high=2), axis=1, dynamic=True),
+    one("Gemm", ints(2, 3), ints(3, 2)),
+    Nodes(only_rows, X),
+    one("MatMul", ints(2, 3), ints(3, 2)),
+    one("Pad", floats(2, 3), array([0, 1, 1, 0])),
+    one("PRelu", ints(4), ints(4)),
+    resize(IMAGE, [2, 4, 8, 3], "linear", "asymmetric"),
+    one("Slice", bools(5), [1], [3]),
+    one("SpaceToDepth", bools(1, 1, 2, 2), blocksize=2),
+    one("Split", bools(4), [3, 1], outputs=2),
+    one("Tile", bools(3), [2]),
+    one("TopK", X, array([2]), outputs=2),
+    one("TopK", X, [2], largest=0, outputs=2),
+    one("Where", bools(4), bools(4), bools(4)),
     one("AveragePool", X, kernel_shape=[2]),
     Nodes(lambda b, x: b.Cast(b.Cast(x, to=DType.INT16), to=DType.FLOAT32), ints(9, high=99999)),
     one("Clip", X, floats(), 2),
@@ -48,12 +84,21 @@ REWRITTEN_FOR_7 = [
     one("OneHot", array([0, 3, -1]), 4, [0.0, 1.0]),
     one("Xor", bools(8), bools(8)),
 ]
-REPORTED_FOR_7 = {
-    "CumSum": (one("CumSum", X, array(1)), "constant axis"),
-    "Slice": (one("Slice", X, [0], [1], array([1])), "constant axes"),
-    "Add": (one("Add", array([1]), 2**40), "int64 constants must fit in int32"),
-}
+REPORTED_FOR_7 = [
+    ("CumSum", one("CumSum", X, array(1)), "constant axis"),
+    ("Slice", one("Slice", X, [0], [1], array([1])), "constant axes"),
+    ("Add", one("Add", array([1]), 2**40), "int64 constants must fit in int32"),
+    ("Loop", Nodes(until_large, scale), "given M and v_initial"),
+    ("Loop", Nodes(until_large, scale, array(20)), "a condition that does not change"),
+    ("MaxPool", one("MaxPool", IMAGE, kernel_shape=[2, 2], outputs=2), "at most 1 output"),
+]
+BYTES = ints(8, low=0, high=255, dtype=np.uint8)
 REWRITTEN_FOR_10 = [
+    *(one("Cast", BYTES, to=to) for to in (DType.INT32, DType.INT64, DType.BOOL)),
+    one("Cast", ints(8, low=-999, high=999), to=DType.UINT8),
+    one("Cast", array([2**40 + 3, -1]), to=DType.UINT8),
+    one("Cast", bools(8), to=DType.UINT8),
+    one("ReduceSum", X, array([1])),
     Nodes(lambda b, x: b.Mul(b.Add(x, 200), 3), ints(8, low=0, high=255, dtype=np.uint8)),
     quantized(np.uint8(128)),
     quantized(np.int8(-7)),
@@ -83,17 +128,16 @@ def test_rewritten_for_7(nodes):
     assert_rewritten(nodes, 13, OLD)
 
 
-@pytest.mark.parametrize("op", REPORTED_FOR_7)
-def test_reported_for_7(op):
-    nodes, rule = REPORTED_FOR_7[op]
+@pytest.mark.parametrize(("op", "nodes", "rule"), REPORTED_FOR_7)
+def test_reported_for_7(op, nodes, rule):
     with pytest.raises(UnsupportedModelError, match=f'the/node.* {op}, .*"{rule}" of {OLD}'):
         nodes.convert(13, OLD)
 
 
-def test_all_17_restrictions_of_7_have_a_case():
+def test_each_restricted_op_of_7_has_a_case():
     restricted = {op for op, e in load_profile(OLD).limits.items() if e.rules or e.dtypes}
-    tested = {getattr(nodes, "op", "Cast") for nodes in REWRITTEN_FOR_7} | set(REPORTED_FOR_7)
-    assert len(restricted) == 17 and restricted <= tested
+    tested = {getattr(nodes, "op", "Cast") for nodes in REWRITTEN_FOR_7}
+    assert restricted <= tested | {op for op, *_ in REPORTED_FOR_7}
 
 
 @pytest.mark.parametrize("nodes", REWRITTEN_FOR_10, ids=lambda nodes: getattr(nodes, "op", ""))
@@ -119,7 +163,7 @@ def rows(b, x, count):
         (Nodes(growing, X, array(2)), "carried values keep their shape"),
         (Nodes(rows, X, array(2)), "a static scan length"),
         (one("TopK", floats(4000), [3840], outputs=2), "K below 3840"),
-        (one("ReduceSum", X, array([1])), "constant axes"),
+        (one("ReduceSum", X, array([1, 2])), "constant axes"),
         (one("GridSample", floats(1, 1, 2, 2, 2), floats(1, 2, 2, 2, 3)), "rank 4"),
         (one("ScatterND", X, [[0]], X[:1], reduction="add"), "reduction none"),
     ],
@@ -127,6 +171,19 @@ def rows(b, x, count):
 def test_reported_for_10(nodes, rule):
     with pytest.raises(UnsupportedModelError, match=re.escape(f'"{rule}" of {NEW}')):
         nodes.convert(18, NEW)
+
+
+def test_11_takes_attention_with_an_axis_of_heads():
+    q, k, v = floats(2, 3, 8), floats(2, 5, 4), floats(2, 5, 6)
+    converted = one("Attention", q, k, v, q_num_heads=4, kv_num_heads=2).check(23, "tensorrt-11")
+    assert "Attention" in converted.ops
+    assert check_model(converted.model, Target(23, "tensorrt-11")) == []
+
+
+def test_11_takes_what_10_rewrites():
+    power = one("Pow", ints(4), 2)
+    assert power.check(18, "tensorrt-11").ops == {"Pow"}
+    assert check_model(power.canonical(), Target(18, NEW))
 
 
 def test_what_the_runtime_changes_is_noted():

@@ -12,7 +12,7 @@ from tfconv.ir.graph import discard_unused, operands
 from tfconv.ir.rewrite import OnnxStage, Rule, replace_all
 from tfconv.legalizer.versions import adapt_to_opset
 from tfconv.target import Target
-from tfconv.target.form import STAND_INS, data_dtype
+from tfconv.target.form import PENDING, STAND_INS, data_dtype
 
 
 def objection(node: Node, target: Target) -> str | None:
@@ -114,7 +114,7 @@ class Search(OnnxStage):
         """False if the rule declines. Unless it succeeds, the graph is left as it was."""
         notes, self.context.notes = self.context.notes, {}
         b = self.builder(node)
-        holder = Node(node.graph, "Hold", [], {}, [], node.origin)
+        holder = Node(node.graph, PENDING, [], {}, [], node.origin)
         self._in_progress.append(node)
         try:
             holder.set_inputs(_results(b, rule, node))

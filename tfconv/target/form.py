@@ -11,6 +11,9 @@ from tfconv.ir.schemas import Schema, canonical_schema
 STAND_INS = (DType.INT32, DType.INT64, DType.FLOAT32, DType.FLOAT64)
 """The dtypes in which an op may run for want of its own, the best first."""
 
+PENDING = "Pending"
+"""The op of a node that holds a lowering's results until they replace the old node's outputs."""
+
 # For these the data is not the first input: it is the input at this position, or the output.
 _DATA_INPUT = {"OneHot": 2, "Where": 1}
 _DATA_IS_OUTPUT = frozenset(

@@ -44,6 +44,9 @@ class Profile:
     def lists(self, op: str) -> bool:
         return (self.ops is None or op in self.ops) and op not in self.without
 
+    def restricts(self, op: str, rule: str) -> bool:
+        return op in self.limits and rule in self.limits[op].rules
+
     def takes(self, dtype: DType, op: str | None = None) -> bool:
         """Whether a tensor may have `dtype`; with `op`, whether that op may work on it."""
         dtype = self.narrows.get(dtype, dtype)

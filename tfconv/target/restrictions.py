@@ -16,7 +16,7 @@ import onnx
 from tfconv.ir import Array, DType, Value
 from tfconv.ir.schemas import Schema
 from tfconv.ir.shapes import is_non_negative
-from tfconv.target.form import Form
+from tfconv.target.form import PENDING, Form
 from tfconv.target.profile import Profile
 
 
@@ -117,7 +117,8 @@ def _is_at_the_edge(value: Value) -> bool:
     graph = value.graph
     if graph is None or graph.parent is not None:
         return False
-    return value.producer is None or graph.sink in value.users
+    # A pending value is checked again once it has its users.
+    return value.producer is None or any(n is graph.sink or n.op == PENDING for n in value.users)
 
 
 @cache
@@ -140,6 +141,16 @@ def constant(use: Use, names: list[str]) -> bool:
 @_rule("names", "constant {} if they are floats")
 def constant_if_float(use: Use, names: list[str]) -> bool:
     return not use.x.dtype.is_float or constant(use, names)
+
+
+@_rule("names", "constant or dequantized {}")
+def constant_or_dequantized(use: Use, names: list[str]) -> bool:
+    return all(use.is_constant(n) or use.parameter(n).op == "DequantizeLinear" for n in names)
+
+
+@_rule("names", "given {}")
+def present(use: Use, names: list[str]) -> bool:
+    return all(use.parameter(name) is not None for name in names)
 
 
 @_rule("names", "no {}")
@@ -213,6 +224,23 @@ def static_shape(use: Use, _: bool) -> bool:
     return use.x.static_shape is not None
 
 
+@_rule("names", "{} of static shape")
+def static(use: Use, names: list[str]) -> bool:
+    found = map(use.parameter, names)
+    return all(x.static_shape is not None for x in found if isinstance(x, Value))
+
+
+@_rule("flag", "uint8 only to and from float32 and float16", "Cast")
+def uint8_with_floats(use: Use, _: bool) -> bool:
+    ends = {use.x.dtype, use.form.outputs[0].dtype}
+    return DType.UINT8 not in ends or ends <= {DType.UINT8, DType.FLOAT32, DType.FLOAT16}
+
+
+@_rule("flag", "sizes only in the mode nearest", "Resize")
+def sizes_if_nearest(use: Use, _: bool) -> bool:
+    return use.parameter("mode") == "nearest" or use.parameter("sizes") is None
+
+
 @_rule("flag", "a static size along the axis")
 def static_axis(use: Use, _: bool) -> bool:
     return use.x.shape is not None and isinstance(use.x.shape[use.parameter("axis") or 0], int)
@@ -245,6 +273,15 @@ def static_scan_length(use: Use, _: bool) -> bool:
     count = use.form.input(0)
     is_counted = count is not None and count.is_constant
     return is_counted or all(y.shape and isinstance(y.shape[0], int) for y in rows)
+
+
+@_rule("flag", "a condition that does not change", "Loop")
+def fixed_condition(use: Use, _: bool) -> bool:
+    body = use.form.attrs["body"]
+    passed_on = body.outputs[0]
+    while passed_on.producer and passed_on.op == "Identity":
+        passed_on = passed_on.producer.inputs[0]
+    return use.form.input(1) is None or passed_on is body.inputs[1] or passed_on.scalar is True
 
 
 @_rule("flag", "carried values keep their shape", "Loop")

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import reduce
+
+import numpy as np
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.control import Step, loop
@@ -11,6 +14,7 @@ from tfconv.ir.idioms import cast
 from tfconv.ir.shapes import is_non_negative
 from tfconv.legalizer.lowerings.idioms import as_number, scalar
 from tfconv.legalizer.registry import LOWERINGS, lowering
+from tfconv.target import profile_of
 
 
 @lowering("Reciprocal")
@@ -119,6 +123,15 @@ def _float_remainder(b: Builder, x: Value, y: Value) -> Value:
         step = b.Max(b.Mul(step, 0.5), unit)
         return Step([rest, step], proceed=has_any(b, marks_where_it_fits(b, unit, rest)))
 
-    (largest,) = loop(b, double, [unit], condition=b.const(True))
-    rest, _ = loop(b, subtract, [dividend, largest], condition=b.const(True))
+    (largest,) = _over_binades(b, double, [unit])
+    rest, _ = _over_binades(b, subtract, [dividend, largest])
     return b.Where(must_divide, b.Mul(rest, b.Sign(x)), b.Where(is_defined, x, math.nan))
+
+
+def _over_binades(b: Builder, body: Callable[..., Step], initial: list[Value]) -> list[Value]:
+    """A loop of at most one iteration for each exponent, which changes nothing once it is done."""
+    if not profile_of(b).restricts("Loop", "fixed_condition"):
+        return loop(b, body, initial, condition=b.const(True))
+    limits = np.finfo(initial[0].dtype.numpy)
+    count = limits.maxexp - limits.minexp + limits.nmant + 1
+    return loop(b, lambda *arguments: Step(body(*arguments).carried), initial, count=int(count))

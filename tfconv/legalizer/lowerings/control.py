@@ -9,8 +9,8 @@ from tfconv.legalizer.workarounds.recurrent.layer import OPS, time_major
 
 @LOWERINGS.on("Loop")
 def carry_a_dummy(b: Builder, node: Node) -> list[Value] | None:
-    """Before opset 11 a Loop must carry a value."""
-    if len(node.inputs) > 2 or b.target.opset >= 11 or not b.target.has("Loop"):
+    """Before opset 11, and in some runtimes, a Loop must carry a value."""
+    if len(node.inputs) > 2 or not b.target.has("Loop"):
         return None
     body = node.attrs["body"]
     dummy = body.add_input(DType.FLOAT32, ())

@@ -59,8 +59,8 @@ def indices_from_the_front(b: Builder, node: Node) -> Value | None:
     x, indices, *rest = node.inputs
     if is_non_negative(indices) or not b.target.has(node.op, x.dtype):
         return None
-    # The Abs changes nothing, but lets a profile's rule see that no index is negative.
-    indices = b.Abs(from_the_front(b, indices, dim(b, x, node.attrs["axis"])))
+    # The Max changes no valid index, but lets a profile's rule see that none is negative.
+    indices = b.Max(from_the_front(b, indices, dim(b, x, node.attrs["axis"])), 0)
     return b.apply(node.op, x, indices, *rest, **node.attrs)
 
 

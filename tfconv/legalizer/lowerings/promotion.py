@@ -12,7 +12,7 @@ from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.schemas import canonical_schema
 from tfconv.ir.shapes import bounds, fits, magnitude, may_be_empty
 from tfconv.legalizer.lowerings.idioms import computes
-from tfconv.legalizer.registry import lowering
+from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.target import profile_of
 from tfconv.target.form import STAND_INS, data_dtype, data_variable
 
@@ -176,3 +176,17 @@ def cast_past_a_narrow_integer(b: Builder, x: Value, *, to: DType) -> Value | No
         wide = b.Mod(b.Sub(wide, low) if low else wide, 2**x.dtype.bits)
         wide = b.Add(wide, low) if low else wide
     return cast(b, wide, to)
+
+
+@LOWERINGS.on("Cast")
+def cast_uint8_through_float32(b: Builder, node: Node) -> Value | None:
+    x, to = node.inputs[0], node.output.dtype
+    if DType.UINT8 not in (x.dtype, to) or {x.dtype, to} & {DType.FLOAT32, DType.STRING}:
+        return None
+    if to is DType.UINT8 and b.graph.sink not in node.output.users:
+        return None  # The Casts that read it are lowered past it.
+    if x.dtype.is_float:
+        x = b.Floor(x)  # Rounding to float32 could reach the next whole number.
+    elif not fits(x, DType.UINT8):
+        x = b.Mod(cast(b, x, DType.INT32), 256)  # An integer wraps, and a float does not.
+    return cast(b, cast(b, x, DType.FLOAT32), to)

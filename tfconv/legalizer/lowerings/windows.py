@@ -85,6 +85,14 @@ def with_a_second_spatial_axis(b: Builder, node: Node) -> Value | None:
     return b.Squeeze(b.apply(node.op, *inputs, **attrs), [3])
 
 
+@LOWERINGS.on("Conv", "ConvTranspose")
+def bias_added_afterwards(b: Builder, node: Node) -> Value | None:
+    x, weights, *bias = node.inputs
+    if not bias or bias[0].is_constant or not b.target.has(node.op, x.dtype):
+        return None
+    return b.Add(b.apply(node.op, x, weights, **node.attrs), along(b, bias[0], 1, rank_of(x)))
+
+
 @lowering("Conv")
 def padded_first(b: Builder, x: Value, weights: Value, *bias: Value, **attrs: Any) -> Value | None:
     if not attrs.get("auto_pad", "").startswith("SAME") or not b.target.has("Conv", x.dtype):

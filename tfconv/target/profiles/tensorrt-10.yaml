@@ -1,5 +1,5 @@
 # The facts are those of NVIDIA's published operator table for onnx-tensorrt 10.0. Its FP8 and INT4
-# are left out: no TensorFlow model converts to them.
+# are left out: no TensorFlow model converts to them. The limit on casts of uint8 is in NvInfer.h.
 version: 1
 name: tensorrt-10
 description: NVIDIA TensorRT 10.0
@@ -22,7 +22,7 @@ ops:
   Atanh: {dtypes: *floats}
   AveragePool: {dtypes: *floats, spatial_dims: [2, 3], values: {dilations: [1]}}
   BatchNormalization: {dtypes: *floats}
-  Cast: {dtypes: [float32, float16, bfloat16, int32, int64, uint8, bool]}
+  Cast: {dtypes: [float32, float16, bfloat16, int32, int64, uint8, bool], uint8_with_floats: true}
   CastLike: {dtypes: [float32, float16, bfloat16, int32, int64, uint8, bool]}
   Ceil: {dtypes: *floats}
   Celu: {dtypes: *floats}

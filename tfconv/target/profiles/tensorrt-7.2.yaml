@@ -1,4 +1,5 @@
-# The facts are those of NVIDIA's published operator table for onnx-tensorrt 7.2.
+# The facts are those of NVIDIA's published operator table for onnx-tensorrt 7.2, and of the checks
+# in its parser, builtin_op_importers.cpp.
 version: 1
 name: tensorrt-7.2
 description: NVIDIA TensorRT 7.2
@@ -24,28 +25,28 @@ ops:
   Ceil:
   Celu:
   Clip: {constant: [min, max]}
-  Concat:
+  Concat: {dtypes: &numbers [float32, float16, int8, int32]}
   Constant:
   ConstantOfShape:
-  Conv: {spatial_dims: [2, 3]}
-  ConvTranspose: {spatial_dims: [2, 3], constant: [W]}
+  Conv: {spatial_dims: [2, 3], constant_or_dequantized: [W], constant: [B]}
+  ConvTranspose: {spatial_dims: [2, 3], constant: [W, B]}
   Cos:
   Cosh:
-  CumSum: {constant: [axis]}
-  DepthToSpace:
+  CumSum: {constant: [axis], static_shape: true}
+  DepthToSpace: {dtypes: *numbers}
   DequantizeLinear: {constant: [x_scale, x_zero_point]}
   Div:
   Elu:
   Equal:
   Erf:
   Exp:
-  Expand:
+  Expand: {dtypes: *numbers}
   EyeLike:
   Flatten:
   Floor:
-  Gather:
-  GatherElements: {non_negative: [indices]}
-  Gemm:
+  Gather: {dtypes: *numbers, non_negative: [indices]}
+  GatherElements: {non_negative: [indices], static: [data, indices]}
+  Gemm: {dtypes: &floats [float32, float16]}
   GlobalAveragePool:
   GlobalLpPool:
   GlobalMaxPool:
@@ -61,24 +62,27 @@ ops:
   LessOrEqual:
   Log:
   LogSoftmax:
-  Loop:
+  Loop: {present: [M, v_initial], fixed_condition: true}
   LRN:
   LSTM:
   LpNormalization:
   LpPool:
-  MatMul:
+  MatMul: {dtypes: *floats}
   Max:
-  MaxPool:
+  MaxPool: {outputs: 1}
   Mean:
   Min:
   Mul:
   Neg:
   Not:
   Or:
-  Pad: {values: {mode: [constant], value: [0], constant_value: [0]}, padded_dims: 2}
+  Pad:
+    values: {mode: [constant], value: [0], constant_value: [0]}
+    padded_dims: 2
+    constant: [pads]
   ParametricSoftplus:
   Pow:
-  PRelu:
+  PRelu: {dtypes: *floats}
   QuantizeLinear: {constant: [y_scale, y_zero_point]}
   RandomUniform:
   RandomUniformLike:
@@ -96,6 +100,9 @@ ops:
   Relu:
   Reshape:
   Resize:
+    dtypes: *floats
+    constant: [scales]
+    sizes_if_nearest: true
     values:
       coordinate_transformation_mode: [asymmetric]
       mode: [nearest, linear]
@@ -110,13 +117,13 @@ ops:
   Sin:
   Sinh:
   Size:
-  Slice: {constant: [axes]}
+  Slice: {dtypes: *numbers, constant: [axes]}
   Softmax:
   SoftmaxCrossEntropyLoss:
   Softplus:
   Softsign:
-  SpaceToDepth:
-  Split: {constant: [split]}
+  SpaceToDepth: {dtypes: *numbers}
+  Split: {dtypes: *numbers, constant: [split]}
   Sqrt:
   Squeeze: {constant: [axes]}
   Sub:
@@ -124,9 +131,9 @@ ops:
   Tan:
   Tanh:
   ThresholdedRelu:
-  Tile:
-  TopK:
+  Tile: {dtypes: *numbers}
+  TopK: {dtypes: *floats, constant: [K], values: {largest: [1]}}
   Transpose:
   Unsqueeze: {constant: [axes]}
   Upsample:
-  Where:
+  Where: {dtypes: *numbers}
