@@ -1,5 +1,7 @@
 """The expected names are those that tf2onnx 1.17 gives for the same calls."""
 
+import ast
+import re
 import subprocess
 import sys
 
@@ -11,7 +13,7 @@ import tf_keras
 
 from tests.readers.models import frozen_graph
 from tests.support import assert_same, run_onnx, weights
-from tfconv import UsageError, convert
+from tfconv import UnsupportedModelError, UsageError, convert, convert_graph
 
 Spec = tf.TensorSpec
 
@@ -142,3 +144,41 @@ def test_a_shape_for_an_inner_tensor_does_not_cut_the_graph():
         frozen_graph(), None, ["x:0"], ["y:0"], shape_override={"double:0": [2, 3]}, verify=False
     )
     assert names(result) == (["x:0"], ["y:0"])
+
+
+def test_a_python_object_in_the_signature_is_no_input():
+    class Settings:
+        name, gain = "loud", 3.0
+
+    function = tf.function(lambda pair, s: s.gain * pair[0] + pair[1], autograph=False)
+    signature = [[Spec([None]), Spec([None])], Settings()]
+    result = convert.from_function(function, signature, shape_override={"pair_0:0": [2]})
+    assert names(result) == (["pair_0", "pair_1"], ["Identity:0"])
+    x = weights(2)
+    assert_same(run_onnx(result[0], {"pair_0": x, "pair_1": x})["Identity:0"], 4 * x)
+
+
+def test_opset_0_is_the_default_in_these_calls_only():
+    model, _ = convert.from_graph_def(frozen_graph(), opset=0, verify=False)
+    assert model.opset_import[0].version == 18
+    with pytest.raises(UsageError, match="opset 0"):
+        convert_graph(frozen_graph(), opset=0)
+
+
+def test_nested_specs_without_names_are_named_by_their_place():
+    a, b, rows = keras.Input((2,)), keras.Input((2,)), Spec([None, 2])
+    y = keras.layers.Add(name="y")([a, b])
+    listed = convert.from_keras(keras.Model([a, b], y), [[rows, rows]], verify=False)
+    assert names(listed) == (["args_0_0", "args_0_1"], ["y"])
+    keyed = convert.from_keras(keras.Model({"u": [a, b]}, y), [{"u": [rows, rows]}], verify=False)
+    assert names(keyed) == (["args_0_u_0", "args_0_u_1"], ["y"])
+
+
+def test_a_missing_shape_is_asked_for_as_shape_override():
+    function, signature = tf.function(lambda x: x + 1), [Spec(None, name="x")]
+    with pytest.raises(UnsupportedModelError, match="shape_override=") as refusal:
+        convert.from_function(function, signature, verify=False)
+    assert "--inputs" not in str(refusal.value)
+    advised = ast.literal_eval(re.search(r"shape_override=({.*?})", str(refusal.value))[1])
+    result = convert.from_function(function, signature, shape_override=advised, verify=False)
+    assert names(result) == (["x"], ["Identity:0"])

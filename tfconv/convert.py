@@ -6,6 +6,7 @@ better served by `tfconv.convert_graph`.
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tfconv
-from tfconv.errors import UsageError
+from tfconv.config.names import parse_inputs
+from tfconv.errors import Problem, UnsupportedModelError, UsageError
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -170,19 +172,23 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
     targets = given.target.split(",") if isinstance(given.target, str) else list(given.target or ())
     if len(targets) > 1:
         raise UsageError(f"give one target, not {targets}")
-    conversion = tfconv.convert_graph(
-        source,
-        opset=given.opset,
-        target=targets[0] if targets else None,
-        custom_ops=given.custom_ops or (),
-        extra_opsets={entry.domain: entry.version for entry in given.extra_opset or ()},
-        inputs_as_nchw=given.inputs_as_nchw or (),
-        outputs_as_nchw=given.outputs_as_nchw or (),
-        verify=given.verify,
-        require_verified=given.require_verified,
-        expose_state=given.expose_state,
-        **settings,
-    )
+    try:
+        conversion = tfconv.convert_graph(
+            source,
+            opset=given.opset or None,  # tf2onnx takes 0 for the default.
+            target=targets[0] if targets else None,
+            custom_ops=given.custom_ops or (),
+            extra_opsets={entry.domain: entry.version for entry in given.extra_opset or ()},
+            inputs_as_nchw=given.inputs_as_nchw or (),
+            outputs_as_nchw=given.outputs_as_nchw or (),
+            verify=given.verify,
+            require_verified=given.require_verified,
+            expose_state=given.expose_state,
+            **settings,
+        )
+    except UnsupportedModelError as error:
+        error.problems = tuple(map(_advising_shape_override, error.problems))
+        raise
     is_unverified = given.verify and conversion.verification.status != "verified"
     for message in [*conversion.notes, *[str(conversion.verification)] * is_unverified]:
         warnings.warn(message, stacklevel=3)  # These calls return no object that could hold it.
@@ -195,6 +201,18 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
     return model.with_external_data(location), storage
 
 
+def _advising_shape_override(problem: Problem) -> Problem:
+    """These calls take shapes as `shape_override`, which cannot cut a graph as the flag can."""
+
+    def as_keyword(flag: re.Match[str]) -> str:
+        shapes = {x.name: list(x.shape) for x in parse_inputs(flag[1]) if x.shape is not None}
+        return f"shape_override={shapes}"
+
+    if re.search(r"\bcut\b", problem.remedy):
+        return problem
+    return problem._replace(remedy=re.sub(r"--inputs '([^']*\])'", as_keyword, problem.remedy))
+
+
 def _with_shapes(names: _Names, shapes: Mapping[str, Any] | None) -> dict[str, Any] | None:
     """Only those of inputs count. tfconv works out the other tensors' shapes itself."""
     by_node = {name.removesuffix(":0"): shape for name, shape in (shapes or {}).items()}
@@ -203,7 +221,8 @@ def _with_shapes(names: _Names, shapes: Mapping[str, Any] | None) -> dict[str, A
 
 def _overridden(tensors: list[Any], shapes: Mapping[str, Any] | None) -> dict[str, Any] | None:
     """The inputs of a model or a function, if any is given another shape."""
-    return _with_shapes([x.name for x in tensors if hasattr(x, "name")], shapes) if shapes else None
+    names = [x.name for x in tensors if hasattr(x, "shape") and hasattr(x, "name")]
+    return _with_shapes(names, shapes) if shapes else None
 
 
 def _flat(structure: Any) -> list[Any]:
@@ -217,11 +236,13 @@ def _as_list(input_signature: Any) -> list[Any]:
 
 
 def _named_specs(input_signature: Any) -> list[Any]:
-    """A spec without a name is called by its place, as in `args_0` and `args_1_mask`."""
+    """A spec without a name is called by its place, as in `args_0_1` and `args_1_mask`."""
 
     def named(spec: Any, name: str) -> Any:
         if isinstance(spec, dict):
             return {key: named(each, f"{name}_{key}") for key, each in spec.items()}
+        if type(spec) in (list, tuple):
+            return type(spec)(named(each, f"{name}_{i}") for i, each in enumerate(spec))
         is_unnamed_tensor = getattr(spec, "name", "") is None
         return type(spec)(spec.shape, spec.dtype, name) if is_unnamed_tensor else spec
 

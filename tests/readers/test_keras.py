@@ -5,10 +5,11 @@ import pytest
 import tensorflow as tf
 import tf_keras
 
+import tfconv
 from tests.readers.models import ROWS, X, assert_gives, convert, ops, read
-from tests.support import run_onnx
+from tests.support import assert_same, run_onnx
 from tfconv.errors import ReadError, UsageError
-from tfconv.readers.keras import keras_models
+from tfconv.readers.keras import loading
 
 every_file_form = pytest.mark.parametrize(
     ("package", "suffix"),
@@ -65,7 +66,7 @@ def test_weights_in_another_file_are_refused(tmp_path):
 
 def test_the_keras_2_extra_is_named_when_it_is_missing(tmp_path, monkeypatch):
     two_way(tf_keras).save(tmp_path / "m.keras")
-    monkeypatch.setattr(keras_models, "find_spec", lambda name: None)
+    monkeypatch.setattr(loading, "find_spec", lambda name: None)
     with pytest.raises(ReadError, match=r"tfconv\[keras2\]"):
         read(tmp_path / "m.keras")
 
@@ -78,6 +79,41 @@ def test_a_live_model_keeps_the_order_of_its_inputs_and_its_tables():
     conversion = convert(model)
     assert conversion.input_names == ["words", "ages"]
     assert run_onnx(conversion.model, feed)["y"].tolist() == [[3], [0.5]]
+
+
+@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
+def test_a_live_model_is_traced_once_and_keeps_its_state(package):
+    calls = []
+
+    class Counted(package.layers.Layer):
+        def call(self, x):
+            calls.append(x)
+            return x
+
+    x = package.Input(batch_shape=(1, None, 3), name="x")
+    lstm = package.layers.LSTM(2, stateful=True, name="y")
+    model = package.Model(x, lstm(Counted()(x)))
+    lstm.states[1].assign([[0.5, -0.5]])
+    calls.clear()
+    conversion = tfconv.convert_graph(model)
+    assert conversion.verification.status == "verified"
+    assert len(calls) == 1
+    assert [state.numpy().tolist() for state in lstm.states] == [[[0, 0]], [[0.5, -0.5]]]
+    saved = [state.tolist() for _, state in sorted(conversion.initial_state.items())]
+    assert saved == [[[0, 0]], [[0.5, -0.5]]]
+
+
+def test_a_model_that_changes_later_does_not_change_the_result():
+    model = two_way(keras)
+    conversion, expected = convert(model), model([X, X])[0].numpy()
+    model.set_weights([weight + 1 for weight in model.get_weights()])
+    assert_same(run_onnx(conversion.model, {"Zed": X, "alpha": X})["sum"], expected)
+
+
+def test_mixed_precision_in_keras_2():
+    dense = tf_keras.layers.Dense(2, dtype="mixed_float16", name="y")
+    model = tf_keras.Sequential([tf_keras.Input((3,), name="x"), dense])
+    assert tfconv.convert_graph(model).verification.status == "verified"
 
 
 def test_a_subclassed_model_needs_an_input_signature():

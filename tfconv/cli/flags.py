@@ -15,7 +15,7 @@ _SOURCE_FLAGS = {
     "saved_model": ("--saved-model", "DIR", "a SavedModel"),
     "graphdef": ("--graphdef --input", "FILE", "a frozen GraphDef, binary or text"),
     "checkpoint": ("--checkpoint", "PATH", "a TF1 checkpoint: its .meta, prefix or folder"),
-    "keras": ("--keras", "FILE", "a .keras or .h5 file"),
+    "keras": ("--keras", "FILE", "a .keras or .h5 file, or an architecture JSON"),
     "tflite": ("--tflite", "FILE", "a .tflite or .circle file"),
     "tfjs": ("--tfjs", "PATH", "a TensorFlow.js model.json, or its folder"),
 }
@@ -65,6 +65,12 @@ def add_source_flags(parser: Parser) -> None:
         help="make all state inputs and outputs, or none (default: what a later call reads)",
     )
     add("--dequantize", action="store_true", help="make a quantized TFLite model plain float")
+    add(
+        "--custom-objects",
+        action="append",
+        metavar="FILE.py",
+        help="a file or module with a Keras model's own layers; may be repeated",
+    )
     add("--allow-unsafe-keras", action="store_true", help="run the code of Lambda layers")
     add("--allow-outside-files", action="store_true", help="read files outside its folder")
 

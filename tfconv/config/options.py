@@ -12,6 +12,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeAlias
 
 from tfconv.config.keywords import Parsed
@@ -21,6 +22,7 @@ from tfconv.errors import UsageError
 AnyPath: TypeAlias = str | os.PathLike[str]
 ByName: TypeAlias = Mapping[str, Any]
 Samples: TypeAlias = AnyPath | ByName | Iterable[AnyPath | ByName]
+CustomObjects: TypeAlias = AnyPath | ByName | ModuleType | Iterable[AnyPath | ByName | ModuleType]
 NameList: TypeAlias = tuple[str, ...]
 NameMap: TypeAlias = Mapping[str, str]
 
@@ -45,6 +47,23 @@ def _data(data: Samples) -> tuple[Path | ByName, ...]:
     if not all(isinstance(x, str | os.PathLike | Mapping) for x in each):
         raise UsageError("verify_data must be an .npz file, a dict of arrays, or a list of those")
     return tuple(x if isinstance(x, Mapping) else Path(x) for x in each)
+
+
+def _custom_objects(given: CustomObjects) -> tuple[Any, ...]:
+    """Each a dict, a module, a module's name, or the `Path` of a Python file."""
+    each = list(given) if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(x, str | os.PathLike | Mapping | ModuleType) for x in each):
+        raise UsageError("custom_objects must be a dict, a module, a .py file, or a list of those")
+    return tuple(_python_source(x) if isinstance(x, str | os.PathLike) else x for x in each)
+
+
+def _python_source(name: AnyPath) -> str | Path:
+    path = Path(name)
+    if path.suffix != ".py" and all(part.isidentifier() for part in str(name).split(".")):
+        return str(name)
+    if path.suffix != ".py" or not path.is_file():
+        raise UsageError(f"there is no Python file {path}; give a .py file or a module's name")
+    return path
 
 
 def _paths(paths: Iterable[AnyPath]) -> tuple[Path, ...]:
@@ -77,6 +96,7 @@ class Options:
     ignore_default: Parsed[Names, NameList] = Parsed(parse_names, ())
     expose_state: bool | None = None
     dequantize: bool = False
+    custom_objects: Parsed[CustomObjects | None, tuple[Any, ...]] = Parsed(_custom_objects, ())
     allow_unsafe_keras: bool = False
     allow_outside_files: bool = False
 

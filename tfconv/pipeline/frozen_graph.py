@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tfconv.errors import ReadError, UsageError
 from tfconv.readers import Original, Runner
-from tfconv.readers.keras.tracing import as_read_error
+from tfconv.readers.keras.failures import as_read_error
 from tfconv.readers.scratch import Scratch, link
 from tfconv.readers.storage import read_file
 from tfconv.readers.tensorflow.staging import STAGED_PREFIX, stage_checkpoint

@@ -37,7 +37,8 @@ def locate(source: Any) -> Location:
         format, match = _match_file(found.path or path)
     except OSError as error:
         raise ReadError(f"cannot read {error.filename or path}: {error.strerror}") from error
-    return _location(format, match._replace(name=found.name or match.name, notes=found.notes))
+    notes = found.notes + match.notes
+    return _location(format, match._replace(name=found.name or match.name, notes=notes))
 
 
 def _location(format: Format, match: Match) -> Location:

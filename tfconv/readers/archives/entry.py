@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 
 from tfconv.config import Options
 from tfconv.errors import ReadError
-from tfconv.readers.archives.unpacking import Unpacker
 from tfconv.readers.model import Format, Location, Runner, SourceModel
 from tfconv.readers.names import not_found, quoted
 from tfconv.readers.scratch import Scratch
@@ -16,6 +15,7 @@ from tfconv.readers.storage import read_file
 from tfconv.readers.tensorflow.formats import SAVED_MODEL, SAVED_MODEL_FILES
 from tfconv.readers.tfjs.formats import TFJS, is_model_file
 from tfconv.readers.tflite.formats import TFLITE
+from tfconv.readers.unpacking import Unpacker
 
 _Found = tuple[Format, Path]
 

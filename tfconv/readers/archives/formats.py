@@ -17,7 +17,7 @@ def _match_archive(file: Path) -> Match:
 
 
 def _match_bundle(file: Path) -> Match | None:
-    from tfconv.readers.archives.unpacking import zip_names
+    from tfconv.readers.unpacking import zip_names
 
     names = [path.name for path in zip_names(file)]
     has_lite = any(name.endswith((".tflite", ".task")) for name in names) or file.suffix == ".task"

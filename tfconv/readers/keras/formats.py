@@ -2,30 +2,68 @@
 
 from __future__ import annotations
 
+import glob
+import os
+import re
 from pathlib import Path
 from typing import Any
 
 from tfconv.errors import ReadError
+from tfconv.readers.keras import architectures
+from tfconv.readers.keras.architectures import CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE
 from tfconv.readers.model import Format, Match, Runner, lazy_reader
 from tfconv.readers.storage import read_file
 
+_PARTS_OF_A_FOLDER = re.compile(r"(config|metadata|task)\.json|(model|task).*\.weights\.(h5|json)")
 
-def _refuse_unzipped(path: Path) -> None:
-    if (path / "config.json").exists() and (path / "model.weights.h5").exists():
-        raise ReadError(f"{path} is an unzipped Keras model; load it and save it as a .keras file")
+
+def _find_folder(path: Path) -> Match | None:
+    """An unzipped `.keras` file or a keras-hub preset, from the folder or one of its files."""
+    is_part = path.name in (METADATA_FILE, WEIGHTS_FILE) and path.is_file()
+    config = (path.parent if is_part else path) / CONFIG_FILE
+    return Match(config) if config.is_file() and architectures.is_architecture(config) else None
 
 
 def _match_file(file: Path) -> Match | None:
-    """Any HDF5 file, or a zip archive with a model's configuration."""
-    if read_file(file, 2) != b"PK":
+    start = read_file(file, 4)
+    if start == b"\x89HDF":
+        return _match_hdf5(file)
+    if start.startswith(b"PK"):
+        return _match_archive(file)
+    if not architectures.is_architecture(file):
+        return None
+    folder = file.parent
+    name = Path(os.path.abspath(folder)).name.removesuffix(".keras")
+    if file.name == CONFIG_FILE and (folder / METADATA_FILE).is_file():
+        parts = [part for part in folder.iterdir() if _PARTS_OF_A_FOLDER.fullmatch(part.name)]
+        return Match(folder, name, other_files=(*parts, *(folder / "assets").rglob("*")))
+    weights = architectures.weights_for(file)
+    return _pair(file, weights, name if file.name == CONFIG_FILE else file.stem)
+
+
+def _match_hdf5(file: Path) -> Match:
+    from tfconv.readers.keras import hdf5
+
+    if hdf5.holds_model(file):
         return Match(file, file.stem)
+    return _pair(architectures.architecture_for(file), file, file.stem.removesuffix(".weights"))
+
+
+def _match_archive(file: Path) -> Match | None:
     import zipfile
 
     try:
         with zipfile.ZipFile(file) as archive:
-            return Match(file, file.stem) if "config.json" in archive.namelist() else None
+            return Match(file, file.stem) if CONFIG_FILE in archive.namelist() else None
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
         raise ReadError(f"{file} is a damaged zip archive; copy or export it again") from error
+
+
+def _pair(architecture: Path, weights: Path, name: str) -> Match:
+    """The first of `other_files` is the weights file. A checkpoint's shards follow."""
+    shards = weights.parent.glob(f"{glob.escape(weights.stem)}.data-*")
+    note = f"Read the architecture {architecture.name!r} with the weights {weights.name!r}."
+    return Match(architecture, name, notes=(note,), other_files=(weights, *shards))
 
 
 def _match_model(source: Any) -> Match | None:
@@ -45,9 +83,9 @@ KERAS = Format(
     "keras",
     lazy_reader("tfconv.readers.keras.keras_models"),
     Runner.SAVED_MODEL,
-    magic=rb"\x89HDF\r\n|PK\x03\x04",
+    magic=rb'\x89HDF\r\n|PK\x03\x04|(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*[{"]',
     suffixes=(".keras", ".h5"),
-    find_file=_refuse_unzipped,
+    find_file=_find_folder,
     match_file=_match_file,
     match_object=_match_model,
 )

@@ -7,11 +7,12 @@ from typing import Any
 from tfconv.config import Options
 from tfconv.errors import UsageError
 from tfconv.readers.keras import tracing
+from tfconv.readers.keras.failures import as_read_error
 from tfconv.readers.model import Location, SourceModel
 
 
 def read(location: Location, options: Options) -> SourceModel:
-    with tracing.as_read_error("TensorFlow cannot trace the function"):
+    with as_read_error("TensorFlow cannot trace the function"):
         function = _flattened(_concrete(location.live, options.input_signature))
     return tracing.read_function(function, location.name, options)
 
@@ -35,10 +36,8 @@ def _flattened(function: Any) -> tracing.FlatFunction:
         return isinstance(leaf, tf.TensorSpec | tf.Tensor)
 
     def call(*tensors: Any) -> dict[str, Any]:
-        supply = iter(tensors)
-        filled = [next(supply) if is_fed(leaf) else leaf for leaf in leaves]
-        args, kwargs = tf.nest.pack_sequence_as(structure, filled, expand_composites=True)
-        return tracing.named_results(function(*args, **kwargs))
+        # A public call would want the Python objects that it was traced with, which it has lost.
+        return tracing.named_results(function._call_flat(list(tensors), function.captured_inputs))
 
     names = [
         leaf.name if isinstance(leaf, tf.TensorSpec) and leaf.name else placeholder.op.name

@@ -1,39 +1,44 @@
-"""Keras models, in memory or as `.keras` and `.h5` files. These need TensorFlow."""
+"""Keras models, in memory or in files. These need TensorFlow."""
 
 from __future__ import annotations
 
 from importlib import import_module
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from tfconv.config import Options
 from tfconv.errors import ReadError, UsageError
-from tfconv.readers.keras import keras_files, tracing
+from tfconv.readers.keras import declared, keras_files, loading, tracing
+from tfconv.readers.keras.failures import as_read_error
 from tfconv.readers.model import Location, SourceModel
-from tfconv.readers.scratch import Scratch, link
-from tfconv.text import valid_utf8
-
-_FOR_KERAS_2 = "this is a Keras 2 file, so install tf_keras: pip install 'tfconv[keras2]'"
-_FOR_CUSTOM_LAYERS = "if it has custom layers, load it in Python and pass it to convert_graph()"
+from tfconv.readers.scratch import Scratch
 
 
 def read(location: Location, options: Options) -> SourceModel:
-    keras_model = _load(location.path, options) if location.path else location.live
-    function = _flattened(keras_model, options.input_signature)
-    return tracing.read_function(function, location.name, options)
+    if location.path is None:
+        function = _flattened(location.live, options.input_signature)
+        return tracing.read_function(function, location.name, options)
+    with Scratch() as scratch:
+        file = keras_files.open_file(location, options, scratch)
+        with as_read_error(f"{file.path} does not describe a Keras model"):
+            declared.check_options(file.config, options)
+        with loading.loaded(file, options, scratch) as keras_model:
+            count = _weight_count(keras_model)
+            function = _flattened(keras_model, options.input_signature)
+            model = tracing.read_function(function, location.name, options)
+    if _weight_count(keras_model) > count:
+        raise ReadError(
+            f"calling the model of {file.path} made new, random weights, which were not loaded; "
+            "have its layers make their weights in build(), and save it again"
+        )
+    if file.form is keras_files.Form.PRESET:
+        kind = type(keras_model).__name__
+        model.notes.append(f"Read the preset as a {kind}, without its preprocessing.")
+    return model
 
 
-def _load(path: Path, options: Options) -> Any:
-    is_keras_2 = keras_files.inspect(path, options) == 2
-    package = "tf_keras" if is_keras_2 and find_spec("tf_keras") else "keras"
-    remedy = _FOR_KERAS_2 if is_keras_2 and package == "keras" else _FOR_CUSTOM_LAYERS
-    with Scratch() as folder, tracing.as_read_error(f"Keras cannot load {path}", remedy):
-        if valid_utf8(str(path)) != str(path):  # TensorFlow's file functions would refuse it.
-            path = link(path, folder / valid_utf8(path.name))
-        safe_mode = not options.allow_unsafe_keras
-        keras = import_module(package)
-        return keras.models.load_model(str(path), compile=False, safe_mode=safe_mode)
+def _weight_count(model: Any) -> int:
+    """Keras 2 does not list the weights of a model that is not built."""
+    return len(model.weights) if model.built else 0
 
 
 def _flattened(model: Any, input_signature: Any) -> tracing.FlatFunction:
@@ -84,7 +89,8 @@ def _output_names(model: Any) -> list[str]:
 
 
 def _is_keras_3(model: Any) -> bool:
-    return any(kind.__module__.startswith("keras.") for kind in type(model).__mro__)
+    is_named_keras = any(kind.__module__.startswith("keras.") for kind in type(model).__mro__)
+    return is_named_keras and hasattr(import_module("keras"), "ops")
 
 
 def _own_name(leaf: Any) -> str | None:

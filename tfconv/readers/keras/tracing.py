@@ -1,23 +1,18 @@
-"""Reads Keras models and functions by having TensorFlow trace them to a SavedModel."""
+"""Reads Keras models and functions by having TensorFlow trace them, once."""
 
 from __future__ import annotations
 
-import gc
-import re
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tfconv.config import Options
-from tfconv.errors import ConversionError, ReadError
+from tfconv.readers.keras.failures import as_read_error
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.names import result_name
 from tfconv.readers.scratch import Scratch
 from tfconv.readers.tensorflow import saved_model
 from tfconv.readers.tensorflow.formats import SAVED_MODEL
-from tfconv.readers.tensorflow.graphs.endpoints import merged_sizes
 
 
 class FlatFunction(NamedTuple):
@@ -28,48 +23,41 @@ class FlatFunction(NamedTuple):
 
 
 def read_function(function: FlatFunction, name: str, options: Options) -> SourceModel:
-    # TensorFlow takes only Python's identifiers as the keys of a signature's inputs.
-    keys = {spec.name: f"input_{index}" for index, spec in enumerate(function.specs)}
-    for asked in options.inputs or ():
-        for spec in function.specs:
-            if spec.name in (asked.name, asked.name.removesuffix(":0")) and spec.shape.rank:
-                merged_sizes(
-                    spec.name, tuple(-1 if n is None else n for n in spec.shape), asked.shape
-                )
-    folder = Scratch()
-    with as_read_error(f"TensorFlow cannot trace and save {name!r}"):
-        output_names = _save(function, list(keys.values()), str(folder.path))
-    inputs = options.inputs and tuple(
-        spec._replace(name=keys.get(spec.name, keys.get(spec.name.removesuffix(":0"), spec.name)))
-        for spec in options.inputs
+    from tfconv.readers.keras import snapshot
+
+    folder, input_names = Scratch(), [spec.name for spec in function.specs]
+    with as_read_error(f"TensorFlow cannot trace {name!r}"):
+        traced, output_names = _trace(function)
+        snapshot.write(traced, input_names, output_names, folder.path)
+    endpoints = replace(
+        options,
+        outputs=options.outputs or output_names,
+        tag=None,
+        signature=None,
+        concrete_function=None,
+        use_graph_names=False,
     )
-    endpoints = Options(inputs=inputs, outputs=options.outputs or output_names)
     model = saved_model.read(Location(SAVED_MODEL, folder.path, name), endpoints)
-    names = {key: name for name, key in keys.items()}
-    for value in model.graph.inputs:
-        value.name = names.get(value.name, value.name)
-    feeds = {names.get(key, key): tensor for key, tensor in model.original.feeds.items()}
-    original = replace(model.original, feeds=feeds)
+    # A signature keeps no order. The inputs that the user listed stay first.
+    listed, position = len(options.inputs or ()), {n: i for i, n in enumerate(input_names)}
+    inputs = model.graph.inputs
+    inputs[listed:] = sorted(inputs[listed:], key=lambda x: position.get(x.name, len(position)))
     aliases = {result_name(index): name for index, name in enumerate(output_names)}
-    return replace(model, original=original, signatures=(), aliases=aliases, keep_alive=[folder])
+    return replace(model, signatures=(), aliases=aliases, keep_alive=[folder])
 
 
-def _save(function: FlatFunction, keys: list[str], folder: str) -> tuple[str, ...]:
-    """Returns the names of the results in their order, which a signature does not keep."""
+def _trace(function: FlatFunction) -> tuple[Any, tuple[str, ...]]:
+    """The concrete function, and the names of its results."""
     import tensorflow as tf
 
     results: dict[str, Any] = {}
 
-    def call(*tensors: Any) -> dict[str, Any]:
+    def call(*tensors: Any) -> tuple[Any, ...]:
         results.update(function.call(*tensors))
-        return dict(results)
+        return tuple(results.values())
 
-    specs = named_specs(function.specs, keys)
-    traced = tf.function(call, autograph=False).get_concrete_function(*specs)
-    root = tf.Module()
-    root.captured = _captured(traced)
-    tf.saved_model.save(root, folder, signatures=traced)
-    return tuple(results)
+    specs = named_specs(function.specs, [f"input_{i}" for i in range(len(function.specs))])
+    return tf.function(call, autograph=False).get_concrete_function(*specs), tuple(results)
 
 
 def named_specs(tensors: Sequence[Any], names: Sequence[str]) -> list[Any]:
@@ -92,36 +80,6 @@ def named_results(results: Any, names: Sequence[str] = ()) -> dict[str, Any]:
     elif len(names) != len(tensors):
         names = [f"output_{index}" for index in range(len(tensors))]
     return dict(zip(_distinct(names), map(tf.convert_to_tensor, tensors), strict=True))
-
-
-@contextmanager
-def as_read_error(failure: str, remedy: str = "") -> Iterator[None]:
-    """Turn any exception from TensorFlow, Keras or the user's code into a `ReadError`."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Keras's, about how the model is written.
-            yield
-    except ConversionError:
-        raise
-    except Exception as error:
-        cause = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())  # Keras writes in bold.
-        cause = cause if len(cause) < 500 else f"{cause[:250]} ... {cause[-250:]}"
-        message = f"{failure}: {type(error).__name__}: {cause}"
-        raise ReadError(f"{message}; {remedy}" if remedy else message) from error
-
-
-def _captured(function: Any) -> list[Any]:
-    """The function's variables and tables, which a SavedModel must hold."""
-    import tensorflow as tf
-
-    variables = list(function.variables)
-    handles = {id(x) for x in function.captured_inputs if x.dtype == tf.resource}
-    handles -= {id(variable.handle) for variable in variables}
-    if not handles:
-        return variables
-    # A function knows a table only by its handle, and a handle does not know its table.
-    resource = tf.saved_model.experimental.TrackableResource
-    tables = [thing for thing in gc.get_objects() if resource in type(thing).__mro__]
-    return variables + [t for t in tables if id(vars(t).get("_resource_handle_value")) in handles]
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any
 from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Symbol, dims
-from tfconv.readers.keras.tracing import as_read_error
+from tfconv.readers.keras.failures import as_read_error
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.stablehlo.module import Module, dtype_of, parse, require
 from tfconv.readers.tensorflow.formats import GRAPHDEF

@@ -10,8 +10,9 @@ from typing import Any
 from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import Array
-from tfconv.readers.keras import keras_files, tracing
+from tfconv.readers.keras.failures import as_read_error
 from tfconv.readers.keras.formats import KERAS
+from tfconv.readers.keras.safety import check_config
 from tfconv.readers.model import Location, SourceModel
 from tfconv.readers.tfjs.description import Description
 from tfconv.readers.tfjs.layer_weights import assign_weights
@@ -24,11 +25,11 @@ def read(
     with description.interpreting():
         config = topology.get("model_config", topology)
         config = {"class_name": config["class_name"], "config": config["config"]}
-        keras_files.check_config(path, config, options)
+        check_config(path, config, options)
     is_keras_3 = str(topology.get("keras_version")).startswith("3")
     if not is_keras_3 and not find_spec("tf_keras"):
         raise ReadError(f"{path} is a layers model, which needs: pip install 'tfconv[keras2]'")
-    with tracing.as_read_error(f"Keras cannot build the model of {path}"):
+    with as_read_error(f"Keras cannot build the model of {path}"):
         keras = import_module("keras" if is_keras_3 else "tf_keras")
         safety = {"safe_mode": not options.allow_unsafe_keras} if is_keras_3 else {}
         model = keras.layers.deserialize(config, custom_objects=_as_in_tfjs(keras), **safety)

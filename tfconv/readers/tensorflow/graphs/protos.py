@@ -54,6 +54,11 @@ def op_definition(op: str) -> Message | None:
     return None if encoded is None else parse("OpDef", b64decode(encoded))
 
 
+def is_like_an_op(name: str) -> bool:
+    """Whether a node would get this name by default, as `MatMul` and `strided_slice` do."""
+    return name.replace("_", "").lower() in map(str.lower, _generated("ops.txt"))
+
+
 @cache
 def _generated(name: str) -> dict[str, str]:
     lines = (Path(__file__).parent / "generated" / name).read_text("ascii").splitlines()
