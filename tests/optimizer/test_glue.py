@@ -124,3 +124,11 @@ def test_gather_wraps_negative_indices_itself():
 
     assert wrapped(5) == ["Cast", "Gather"]
     assert "Where" in wrapped(4)
+
+
+def test_a_dense_layer_on_joined_rows_may_have_a_row_of_biases():
+    def dense(b, x):
+        rows = b.MatMul(b.Reshape(x, [-1, 4]), np.ones((4, 2), np.float32))
+        return b.Reshape(b.Add(rows, np.float32([[1, 2]])), [-1, 3, 2])
+
+    assert optimized(dense, ("n", 3, 4)) == ["MatMul", "Add"]

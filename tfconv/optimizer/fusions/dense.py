@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, Node, Value
+from tfconv.ir.idioms import flatten
 from tfconv.ir.rewrite import Constant, P, Rules, Var
 from tfconv.optimizer.queries import varies_only_along
 from tfconv.optimizer.simplify.reshapes import reshaped_to
@@ -14,7 +15,8 @@ _WEIGHTS = Var("weights").having(rank=2)
 _PRODUCT = P.MatMul(Var("x").having(rank=2), _WEIGHTS, name="y").single_use()
 _ROWS = P["Flatten", "Reshape"]("x", ...).having(rank=2)
 _FLAT_PRODUCT = P.MatMul(_ROWS, _WEIGHTS, name="y").single_use()
-_FLAT_DENSE = P.Add(_FLAT_PRODUCT, Var("bias").having(rank=1)).optional().single_use()
+_BIAS = Var("bias").where(lambda bias: bias.rank in (1, 2))
+_FLAT_DENSE = P.Add(_FLAT_PRODUCT, _BIAS).optional().single_use()
 
 
 @RULES.matching(P.Add(_PRODUCT, "bias"))
@@ -44,7 +46,7 @@ def keep_leading_axes(
         return None
     if x.shape[-1] == 0 or (bias and not varies_only_along(bias, y, 1)):
         return None
-    result = b.Add(b.MatMul(x, weights), bias) if bias else b.MatMul(x, weights)
+    result = b.Add(b.MatMul(x, weights), flatten(b, bias)) if bias else b.MatMul(x, weights)
     if len(shape) == len(x.shape) and result.shape == shape:
         return result
     sizes = node.inputs[1].array
