@@ -53,7 +53,8 @@ def fields(table: str) -> dict[str, list[Any]]:
         )
         slot = int(re.findall(r"Offset\((\d+)\)", code)[0]) // 2 - 2
         kind = unions.get(attribute) or type_read_by(code)
-        if enum := ENUM_OF_FIELD.get(f"{table}.{name}") or ENUM_OF_FIELD.get(name):
+        enum = ENUM_OF_FIELD.get(f"{table}.{name}") or ENUM_OF_FIELD.get(name)
+        if enum and not kind.startswith("["):  # StableHLO's padding is a list of numbers.
             kind, default = enum, members(enum)[default]
         found[name] = [slot, kind, default]
     return found
@@ -80,7 +81,7 @@ def describe() -> dict[str, dict[str, Any]]:
             continue
         if hasattr(schema, f"{name}Creator"):
             listed = members(name).items()
-            unions[name] = {tag: table for tag, table in listed if tag and "Stablehlo" not in table}
+            unions[name] = {tag: table for tag, table in listed if tag}
             pending += unions[name].values()
         else:
             tables[name] = fields(name)

@@ -8,6 +8,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
     "custom_domain.py": "com.example:Zeta",
     "frozen_graph.py": ": verified",
+    "jax_function.py": ": verified",
     "keras_classifier.py": ": verified",
     "own_handler.py": ": verified",
 }

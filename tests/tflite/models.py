@@ -23,6 +23,7 @@ _OPTIONS_BY_PATTERN = {
     r"UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNNOptions",
     r"RANDOM_.*|MULTINOMIAL": "RandomOptions",
 }
+_OPTIONS_2 = {name.upper(): name for name in vars(schema.BuiltinOptions2)}
 _ENUMS = {
     "padding": schema.Padding,
     "mode": schema.MirrorPadMode,
@@ -181,9 +182,9 @@ class Model:
                 made.options.get("all", made.options)
             )
             operator.customOptions = list(data)
-        elif made.op == "STABLEHLO_COMPOSITE":
-            operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
-            operator.builtinOptions2 = self._options("StableHLOCompositeOptions", made.options)
+        elif table := _OPTIONS_2.get(made.op.replace("_", "") + "OPTIONS"):
+            operator.builtinOptions2Type = getattr(schema.BuiltinOptions2, table)
+            operator.builtinOptions2 = self._options(table, made.options)
         elif made.options:
             table = options_table(made.op)
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, table)
@@ -193,7 +194,11 @@ class Model:
     def _options(self, table, options):
         fields = {}
         for name, value in options.items():
-            value = getattr(_ENUMS[name], value) if name in _ENUMS else value
+            value = (
+                getattr(_ENUMS[name], value) if isinstance(value, str) and name in _ENUMS else value
+            )
+            if isinstance(value, list):
+                value = [self.add(item) if isinstance(item, Body) else item for item in value]
             camel_case = re.sub(r"_(.)", lambda match: match[1].upper(), name)
             fields[camel_case] = self.add(value) if isinstance(value, Body) else value
         return getattr(schema, f"{table}T")(**fields)

@@ -20,10 +20,13 @@ class Divergence:
     difference: str
     hidden: tuple[str, ...] = ()
     """The nodes just before it that could not be checked, one of which may be the cause."""
+    location: str = ""
+    """The file and line of the code that made the node, if the source records them."""
 
     def __str__(self) -> str:
         shapes = ", ".join(str(list(shape)) for shape in self.input_shapes)
         inputs = f" on {shapes}" if shapes else ""
+        inputs += f", from {self.location!r}" if self.location else ""
         doubt = f"; the cause may be just before it, in {' or '.join(self.hidden)}"
         return (
             f"node {self.node!r} ({self.op}{inputs}) {self.difference}{doubt * bool(self.hidden)}"

@@ -7,7 +7,7 @@ its own threshold. They are stated for an op's family: its versions and its twin
 from __future__ import annotations
 
 from tfconv.ir import Node, Value
-from tfconv.ir.dialects import TFLITE, dialect_of, qualified
+from tfconv.ir.dialects import STABLEHLO, TFLITE, dialect_of, qualified
 
 _TENSORFLOW_MEMBERS = """
     Add:AddV2,BiasAdd,BiasAddV1 Case:StatelessCase Concat:ConcatV2 Div:RealDiv
@@ -46,6 +46,22 @@ _TFLITE_MEMBERS = """
     Recurrent:BIDIRECTIONAL_SEQUENCE_LSTM,BIDIRECTIONAL_SEQUENCE_RNN,LSTM,RNN,SVDF
     Recurrent:UNIDIRECTIONAL_SEQUENCE_LSTM,UNIDIRECTIONAL_SEQUENCE_RNN
 """
+_STABLEHLO_MEMBERS = """
+    Abs:abs Acos:chlo.acos Acosh:chlo.acosh Add:add Asinh:chlo.asinh Atan2:atan2 Atanh:chlo.atanh
+    BroadcastTo:broadcast_in_dim,dynamic_broadcast_in_dim Cast:convert Ceil:ceil Concat:concatenate
+    Cos:cosine Digamma:chlo.digamma Div:divide Erf:chlo.erf Erfc:chlo.erfc Erfinv:chlo.erf_inv
+    Exp:exponential Expm1:exponential_minus_one Floor:floor GatherNd:gather,dynamic_gather
+    Identity:shape_assertion Lgamma:chlo.lgamma Log:log Log1p:log_plus_one Maximum:maximum
+    Minimum:minimum Mod:remainder Mul:multiply Neg:negate Pad:pad,dynamic_pad Pow:power
+    Range:iota,dynamic_iota Reshape:reshape,dynamic_reshape Reverse:reverse Rsqrt:rsqrt
+    Round:round_nearest_afz,round_nearest_even,reduce_precision Select:select Sigmoid:logistic
+    Sign:sign Sin:sine Sinh:chlo.sinh Size:get_dimension_size Sqrt:sqrt Sub:subtract Tanh:tanh
+    Slice:slice,dynamic_slice,real_dynamic_slice TopK:chlo.top_k Transpose:transpose
+"""
+_STABLEHLO_COMPARISONS = {
+    **{"EQ": "Equal", "NE": "NotEqual", "LT": "Less", "GT": "Greater"},
+    **{"LE": "LessEqual", "GE": "GreaterEqual"},
+}
 
 
 def _families(text: str) -> dict[str, str]:
@@ -54,12 +70,16 @@ def _families(text: str) -> dict[str, str]:
 
 
 _FAMILIES = _families(_TENSORFLOW_MEMBERS) | {
-    qualified(TFLITE, op): name for op, name in _families(_TFLITE_MEMBERS).items()
+    qualified(dialect, op): name
+    for dialect, members in [(TFLITE, _TFLITE_MEMBERS), (STABLEHLO, _STABLEHLO_MEMBERS)]
+    for op, name in _families(members).items()
 }
 
 
 def family(node: Node | None) -> str:
     """The name under which the sets below list a node's op. Empty if there is no node."""
+    if node and node.op == "stablehlo.compare":
+        return _STABLEHLO_COMPARISONS.get(node.attrs.get("comparison_direction", ""), node.op)
     return _FAMILIES.get(node.op, node.op) if node else ""
 
 

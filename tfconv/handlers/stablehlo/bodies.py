@@ -11,6 +11,7 @@ from tfconv.handlers.common.operands import Call
 from tfconv.handlers.flow.passing import tensors_of
 from tfconv.handlers.stablehlo.operands import unbroadcast
 from tfconv.ir import Builder, DType, Graph, Value
+from tfconv.ir.dialects import STABLEHLO, dialect_of
 from tfconv.ir.idioms import cast, rank_of
 from tfconv.ir.regions import Region
 
@@ -46,12 +47,20 @@ class Body:
 
     def __call__(self, b: Builder, *xs: Value) -> list[Value]:
         """Its results for each element of `xs`, which have one shape or are scalars."""
-        nodes = self.graph.nodes()
-        if any(node.subgraphs() or any(y.rank for y in node.outputs) for node in nodes):
+        if not self._is_elementwise(b):
             raise Unsupported("has a body that is not elementwise")
         results = tensors_of(self.call(b, self.graph, xs))
         widest = max(xs, key=rank_of)
         return [y if y.rank == widest.rank else b.Expand(y, b.Shape(widest)) for y in results]
+
+    def _is_elementwise(self, b: Builder) -> bool:
+        nodes = self.graph.nodes()
+        if any(dialect_of(node.op) != STABLEHLO for node in nodes):  # These may not state ranks.
+            trial = b.nested()
+            scalars = [trial.graph.add_input(x.dtype, ()) for x in self.graph.inputs]
+            trial.graph.outputs = tensors_of(self.call(trial, self.graph, scalars))
+            nodes = trial.graph.nodes()
+        return not any(node.subgraphs() or any(y.rank for y in node.outputs) for node in nodes)
 
     def promoted(self, b: Builder, xs: Sequence[Value]) -> list[Value]:
         """The operands in the body's types, which may be wider."""

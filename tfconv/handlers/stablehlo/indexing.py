@@ -177,16 +177,28 @@ def scatter(
     call: Call,
     node: Node,
 ) -> list[Value]:
+    return scatter_windows(b, Body(body, call), xs, indices, updates, node.attrs)
+
+
+def scatter_windows(
+    b: Builder,
+    combine: Body,
+    xs: list[Value],
+    indices: Value,
+    updates: list[Value],
+    attrs: dict[str, Any],
+) -> list[Value]:
     """Each operand becomes a list of rows, with a spare one for the windows that are out of range.
 
-    As in XLA, such a window is skipped whole.
+    XLA skips such a window whole, and the specification only its elements that are outside.
     """
-    combine, x = Body(body, call), xs[0]
+    x, by_element = xs[0], attrs.get("follows_specification")
     xs, updates = combine.promoted(b, xs), combine.promoted(b, updates)
-    windows, lengths = _windows(b, x, indices, node.attrs, _SCATTER_NAMES), sizes_of(b, x)
+    windows, lengths = _windows(b, x, indices, attrs, _SCATTER_NAMES), sizes_of(b, x)
     axes = range(rank_of(x))
     sizes = {axis: dim(b, updates[0], windows.labels.index(axis)) for axis in windows.spanned}
     whole = [axis for axis, size in sizes.items() if is_whole(b, x, axis, size)]
+    whole = [axis for axis in whole if not (by_element and axis in windows.starts)]
     wide = {axis: size for axis, size in sizes.items() if axis not in whole}
     moved = [axis for axis in axes if axis not in whole]
     coordinates = _coordinates(b, windows, windows.starts, wide)
@@ -194,20 +206,16 @@ def scatter(
     rows = ravel(b, positions, [lengths[axis] for axis in moved]) if moved else b.const(0)
     count, row = product(b, [lengths[axis] for axis in moved]), [lengths[axis] for axis in whole]
 
-    fits = b.const(True)
-    if windows.starts:
-        fits = reduce(
-            b.And,
-            (
-                b.Equal(start, clamped_start(b, start, sizes.get(axis, 1), lengths[axis]))
-                for axis, start in windows.starts.items()
-            ),
-        )
-    needs_spare = fits.array is None or not fits.array.all()
     grid = [*windows.batch, *wide.values()]
-    if needs_spare:
-        later = list(range(len(windows.batch), len(grid)))
-        rows = b.Where(b.Unsqueeze(fits, later) if later else fits, rows, count)
+    later = list(range(len(windows.batch), len(grid)))
+    checks = []
+    for axis, start in windows.starts.items():
+        first = coordinates[axis] if by_element else b.Unsqueeze(start, later) if later else start
+        size = 1 if by_element else sizes.get(axis, 1)
+        checks.append(b.Equal(first, clamped_start(b, first, size, lengths[axis])))
+    fits = reduce(b.And, checks) if checks else b.const(True)
+    if needs_spare := fits.array is None or not fits.array.all():
+        rows = b.Where(fits, rows, count)
     rows = reshape(b, expanded(b, rows, grid), product(b, grid))
     order = [*windows.batch_labels, *wide, *whole]
     news = [
@@ -215,7 +223,7 @@ def scatter(
     ]
     bases = [reshape(b, transposed(b, y, moved + whole), count, *row) for y in xs]
     bases = [pad_axis(b, base, 0, 0, 1) if needs_spare else base for base in bases]
-    results = _combined(b, combine, bases, rows, news, bool(node.attrs.get("unique_indices")))
+    results = _combined(b, combine, bases, rows, news, bool(attrs.get("unique_indices")))
     shape = vector(b, *(lengths[axis] for axis in moved + whole))
     results = [reshape(b, slice_axis(b, y, 0, 0, count), shape) for y in results]
     return [arranged(b, y, moved + whole, axes) for y in results]

@@ -150,7 +150,7 @@ def padded(
 ) -> Value:
     """`gaps` go between the elements. A negative `low` or `high` cuts the padded tensor."""
     is_zero = fill.array is not None and not any(fill.array.tobytes())
-    value = None if is_zero else fill
+    value = None if is_zero else reshape(b, fill, [])
     for axis, gap in enumerate(scalars(b, gaps)):
         if gap.scalar != 0:
             x = _spread(b, x, axis, gap, value)

@@ -81,11 +81,18 @@ def reduce_window(
     base_dilations: Sequence[int] = (),
     window_dilations: Sequence[int] = (),
     padding: Sequence[Sequence[int]] = (),
+    follows_specification: bool = False,
     body: Region,
     call: Call,
 ) -> list[Value]:
     steps = window_dimensions, window_strides, base_dilations, window_dilations
-    return reduce_windows(b, Body(body, call), xs, initial, window_axes(b, steps, padding))
+    axes, combine = window_axes(b, steps, padding), Body(body, call)
+    initial = [reshape(b, value, []) for value in initial]
+    reduction = combine.reduction if follows_specification else None
+    if reduction and initial[0].scalar != identity(b, reduction, initial[0].dtype).scalar:
+        xs = [_padded(b, xs[0], initial[0], axes)]  # The specification pads with it.
+        axes = window_axes(b, (window_dimensions, window_strides, (), window_dilations), ())
+    return reduce_windows(b, combine, xs, initial, axes)
 
 
 @handler("stablehlo.dynamic_reduce_window")
@@ -146,8 +153,7 @@ def _pooled(b: Builder, reduction: Reduction, x: Value, axes: list[Axis]) -> Val
         if length.is_constant and length.scalar < size:  # No window fits.
             return None
     if not all(p is not None and 0 <= p < n for p, n in zip(lows + highs, kernel * 2, strict=True)):
-        fill = identity(b, reduction, x.dtype)
-        x = padded(b, x, fill, [axis.low for axis in axes], [axis.high for axis in axes])
+        x = _padded(b, x, identity(b, reduction, x.dtype), axes)
         lows = highs = [0] * len(spatial)
     others = [position for position in range(len(axes)) if position not in spatial]
     order = [*others[:-1], *spatial, *others[-1:]]
@@ -176,10 +182,14 @@ def _pooled(b: Builder, reduction: Reduction, x: Value, axes: list[Axis]) -> Val
     return b.Mul(y, math.prod(kernel)) if reduction == "Add" else y
 
 
+def _padded(b: Builder, x: Value, fill: Value, axes: list[Axis]) -> Value:
+    gaps = [b.Sub(axis.base_dilation, 1) for axis in axes]
+    return padded(b, x, fill, [axis.low for axis in axes], [axis.high for axis in axes], gaps)
+
+
 def _patches(b: Builder, x: Value, fill: Value, axes: list[Axis]) -> tuple[Value, list[int]]:
     """`x` with a window's elements on a new axis after each that it moves along, and those axes."""
-    gaps = [b.Sub(axis.base_dilation, 1) for axis in axes]
-    x = padded(b, x, fill, [axis.low for axis in axes], [axis.high for axis in axes], gaps)
+    x = _padded(b, x, fill, axes)
     added: list[int] = []
     for position, axis in enumerate(axes):
         if axis.numbers[:2] == (1, 1):

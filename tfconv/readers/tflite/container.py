@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from tfconv.errors import ReadError
-from tfconv.ir.dialects import TFLITE, qualified
+from tfconv.ir.dialects import STABLEHLO, TFLITE, qualified
 from tfconv.readers.names import not_found
 from tfconv.readers.storage import DAMAGED, File
 from tfconv.readers.tflite.flatbuffer import Span, Table, decode_model, schema
+from tfconv.readers.tflite.op_kinds import STABLEHLO_PREFIX
 
 _T = TypeVar("_T")
 
@@ -103,7 +104,12 @@ def count_operators(path: Path) -> Counter[str]:
     """How often each source op occurs. A Flex op counts as TensorFlow's."""
     file = ModelFile(path)
     names = (file.operator_name(op) for subgraph in file.subgraphs for op in subgraph["operators"])
-    return Counter(
+    return Counter(map(_source_op, names))
+
+
+def _source_op(name: str) -> str:
+    if name.startswith(STABLEHLO_PREFIX):
+        return qualified(STABLEHLO, name.removeprefix(STABLEHLO_PREFIX).lower())
+    return (
         name.removeprefix(FLEX_PREFIX) if name.startswith(FLEX_PREFIX) else qualified(TFLITE, name)
-        for name in names
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 from tfconv.config import Options
@@ -19,6 +20,7 @@ from tfconv.readers.tflite.computations import Operator, compute, on_stored_valu
 from tfconv.readers.tflite.container import CUSTOM_PREFIX, DETECTION, FLEX_PREFIX, ModelFile, item
 from tfconv.readers.tflite.flatbuffer import Table
 from tfconv.readers.tflite.scope import Scope
+from tfconv.readers.tflite.stablehlo import as_stablehlo
 from tfconv.readers.tflite.state import State
 from tfconv.readers.tflite.tensors import TensorInfo, tensors_of
 
@@ -116,6 +118,8 @@ class Importer:
             tensors = self._tensors[self._calling[-1]]
             inner = [item(tensors, index, "tensor") for index in table["intermediates"]]
             self._state.recur(scope, operator, inner)
+        elif op.startswith(op_kinds.STABLEHLO_PREFIX):
+            compute(scope, as_stablehlo(operator, partial(self._region, operator)))
         else:
             compute(scope, operator)
 
@@ -135,26 +139,41 @@ class Importer:
         self.run(scope, subgraph)
         return [scope.outer(tensor) for tensor in self.ends(subgraph, "outputs")]
 
+    def _region(self, operator: Operator, subgraph: int) -> Graph:
+        graph = Graph()
+        parameters = [graph.add_input(x.dtype, ()) for x in self.ends(subgraph, "inputs")]
+        graph.outputs = self._call(graph, operator, subgraph, parameters)
+        return graph
+
     def _control_flow(self, scope: Scope, operator: Operator) -> None:
         operands = _outer_operands(scope, operator)
         dtypes = [scope.outer_dtype(tensor) for tensor in operator.outputs]
-        is_loop = operator.op == "WHILE"
+        op = operator.op.removeprefix(op_kinds.STABLEHLO_PREFIX).title()
+        is_loop, selector = op == "While", DType.INT32 if op == "Case" else DType.BOOL
         arguments = operands if is_loop else operands[1:]
         _check_dtypes(
-            operator, operands[: None if is_loop else 1], dtypes if is_loop else [DType.BOOL]
+            operator, operands[: None if is_loop else 1], dtypes if is_loop else [selector]
         )
+
+        def body_of(subgraph: int, is_test: bool = False) -> Graph:
+            body = Graph()
+            parameters = [body.add_input(value.dtype, None) for value in arguments]
+            results = self._call(body, operator, subgraph, parameters)
+            _check_dtypes(operator, results, [DType.BOOL] if is_test else dtypes)
+            body.outputs = [_scalar(body, results[0], operator)] if is_test else results
+            return body
+
         attrs: dict[str, Any] = {"output_shapes": []}
         for key, option in op_kinds.BODIES[operator.op].items():
-            attrs[key] = body = Graph()
-            parameters = [body.add_input(value.dtype, None) for value in arguments]
-            results = self._call(body, operator, _index(operator, option), parameters)
-            _check_dtypes(operator, results, [DType.BOOL] if key == "cond" else dtypes)
-            body.outputs = [_scalar(body, results[0], operator)] if key == "cond" else results
-        if not is_loop:
+            if key == "branches":
+                attrs[key] = list(map(body_of, operator.options.get(option) or [-1]))
+            else:
+                attrs[key] = body_of(_index(operator, option), key == "cond")
+        if op == "If":
             operands[0] = _scalar(scope.graph, operands[0], operator)
         outputs = [Value(dtype) for dtype in dtypes]
         origin = Origin(operator.op, operator.name)
-        node = Node(scope.graph, operator.op.title(), operands, attrs, outputs, origin)
+        node = Node(scope.graph, op, operands, attrs, outputs, origin)
         if any(body.sink.after for body in node.subgraphs()):
             self._state.in_order(node)
         for tensor, value in zip(operator.outputs, outputs, strict=True):

@@ -65,7 +65,11 @@ RESOURCE_OPS = {
 }
 """The TensorFlow op that each is read as, and its numbers of inputs and outputs."""
 
+STABLEHLO_PREFIX = "STABLEHLO_"
+
 BODIES = {
+    "STABLEHLO_CASE": {"branches": "branch_subgraph_indices"},
+    "STABLEHLO_WHILE": {"cond": "cond_subgraph_index", "body": "body_subgraph_index"},
     "IF": {"then_branch": "then_subgraph_index", "else_branch": "else_subgraph_index"},
     "WHILE": {"cond": "cond_subgraph_index", "body": "body_subgraph_index"},
 }

@@ -158,7 +158,8 @@ class _Search:
         unseen = {x.producer.origin for x in _ancestors(node.inputs, self._ends) if x.producer}
         hidden = [f"{name!r} ({op})" for op, name in sorted(unseen) if name != node.name]
         named = tuple(hidden[:_MOST_HIDDEN_NAMED])
-        return Divergence(node.name, node.origin.op, known, fault.difference, named)
+        location = node.attrs.get("location", "")
+        return Divergence(node.name, node.origin.op, known, fault.difference, named, location)
 
 
 def _ancestors(values: Iterable[Value], walls: Collection[Value] = ()) -> set[Value]:

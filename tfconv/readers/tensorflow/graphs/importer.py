@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from tfconv.errors import ReadError
 from tfconv.ir import DType, Graph, Node, Value
 from tfconv.ir.dims import shape_from
+from tfconv.ir.regions import Region
 from tfconv.readers import limits
 from tfconv.readers.names import split_tensor_name
 from tfconv.readers.tensorflow.graphs import op_kinds
@@ -120,6 +121,11 @@ class Importer:
             return _handed_on(site, form, results, site.bundled(union(effects, after)))
         if op in op_kinds.BODY_ATTRIBUTES:
             form = self._with_bodies(scope, site, op, form)
+        elif key := op_kinds.REGION_ATTRIBUTES.get(op):
+            function = self._function(scope, form.attrs[key])
+            dtypes = [dtype_from(arg.type) for arg in function.proto.signature.input_arg]
+            region = Region(self._body(site, function, dtypes))
+            form = form._replace(attrs=form.attrs | {key: region})
         return _computation(site, op, form, edges, after)
 
     def _merge(

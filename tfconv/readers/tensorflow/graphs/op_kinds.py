@@ -20,6 +20,14 @@ BODY_ATTRIBUTES = {
     }.items()
 }
 
+REGION_ATTRIBUTES = {
+    **dict.fromkeys(["XlaReduce", "XlaVariadicReduce", "XlaVariadicReduceV2"], "reducer"),
+    "XlaReduceWindow": "computation",
+    "XlaScatter": "update_computation",
+    "XlaVariadicSort": "comparator",
+}
+"""Ops that apply a function to scalars, and the attribute that names it."""
+
 SWITCHES = frozenset({"Switch", "_SwitchN"})
 V1_CONTROL_FLOW = SWITCHES | {"Enter", "Exit", "LoopCond", "Merge", "NextIteration"}
 
