@@ -116,6 +116,23 @@ def test_a_class_that_was_registered_when_it_was_saved(tmp_path):
     assert_gives(tmp_path / "m.keras", {"x": X}, {"y": 2 * X}, custom_objects={"Doubler": Doubler})
 
 
+@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
+def test_a_subclassed_model_takes_the_input_that_it_was_built_for(tmp_path, package):
+    class Net(package.Model):
+        def __init__(self, **options):
+            super().__init__(**options)
+            self.first, self.second = package.layers.Dense(3), package.layers.Dense(3)
+
+        def call(self, x):
+            return self.second(self.first(x))
+
+    model = Net()
+    model(X[:1])
+    model.save(str(tmp_path / "m.keras"))
+    own = {"Net": Net}
+    assert_gives(tmp_path / "m.keras", {"input": X}, {"output_0": model(X)}, custom_objects=own)
+
+
 def test_a_custom_loss_is_not_needed(tmp_path):
     class Hinge(keras.losses.Loss):
         pass

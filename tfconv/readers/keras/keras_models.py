@@ -23,7 +23,7 @@ def read(location: Location, options: Options) -> SourceModel:
             declared.check_options(file.config, options)
         with loading.loaded(file, options, scratch) as keras_model:
             count = _weight_count(keras_model)
-            function = _flattened(keras_model, options.input_signature)
+            function = _flattened(keras_model, options.input_signature or _as_built(keras_model))
             model = tracing.read_function(function, location.name, options)
     if _weight_count(keras_model) > count:
         raise ReadError(
@@ -38,7 +38,19 @@ def read(location: Location, options: Options) -> SourceModel:
 
 def _weight_count(model: Any) -> int:
     """Keras 2 does not list the weights of a model that is not built."""
-    return len(model.weights) if model.built else 0
+    return len(model.weights) if model.built or _is_keras_3(model) else 0
+
+
+def _as_built(model: Any) -> Any:
+    """A subclassed model's file records the shape of its first input, and no dtype."""
+    import tensorflow as tf
+
+    if getattr(model, "inputs", None):
+        return None
+    match model.get_build_config():
+        case {"input_shape": [int() | None, *sizes]}:
+            return [tf.TensorSpec([None, *sizes], model.compute_dtype)]
+    return None
 
 
 def _flattened(model: Any, input_signature: Any) -> tracing.FlatFunction:
