@@ -6,8 +6,9 @@ import tensorflow as tf
 import tf_keras
 
 import tfconv
-from tests.readers.models import ROWS, X, assert_gives, convert, ops, read
+from tests.readers.models import ROWS, X, assert_gives, convert, ops, read, save
 from tests.support import assert_same, run_onnx
+from tfconv.cli import main
 from tfconv.errors import ReadError, UsageError
 from tfconv.readers.keras import loading
 
@@ -108,6 +109,28 @@ def test_a_model_that_changes_later_does_not_change_the_result():
     conversion, expected = convert(model), model([X, X])[0].numpy()
     model.set_weights([weight + 1 for weight in model.get_weights()])
     assert_same(run_onnx(conversion.model, {"Zed": X, "alpha": X})["sum"], expected)
+
+
+def test_a_loaded_signature_with_a_table_is_verified(tmp_path):
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1, 2], [3.0, 4.0]), 0)
+    gain = tf.Variable(2.0)
+    ids = tf.TensorSpec([None], tf.int32, "ids")
+    save(tmp_path, lambda ids: {"y": gain * table.lookup(ids)}, ids, tracked=[table, gain])
+    loaded = tf.saved_model.load(str(tmp_path))
+    conversion = tfconv.convert_graph(loaded.signatures["serving_default"])
+    assert conversion.verification.status == "verified"
+    assert run_onnx(conversion.model, {"ids": np.array([2, 5], "int32")})["y"].tolist() == [8, 0]
+
+
+def test_the_trace_can_be_frozen(tmp_path):
+    model, frozen = two_way(keras), tmp_path / "frozen.pb"
+    model.save(tmp_path / "m.keras")
+    flags = ["--no-verify", "-o", tmp_path / "m.onnx", "--output-frozen-graph", frozen]
+    assert main(list(map(str, [tmp_path / "m.keras", *flags]))) == 0
+    conversion = convert(frozen)
+    results = run_onnx(conversion.model, dict.fromkeys(conversion.input_names, X))
+    for actual, expected in zip(results.values(), model([X, X]), strict=True):
+        assert_same(actual, expected.numpy())
 
 
 def test_mixed_precision_in_keras_2():

@@ -32,7 +32,7 @@ def model_path(source: str, flags: argparse.Namespace) -> Path:
         raise UsageError(
             "--save-mismatch would put a wrong model at --output; choose another folder"
         )
-    sources = location.path, *location.other_files, source
+    sources = location.path, *location.other_files, source, *(flags.custom_objects or ())
     for each in written:
         check_output(each, *sources, flags.target, *flags.verify_data or ())
     return path

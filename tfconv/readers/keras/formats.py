@@ -13,6 +13,7 @@ from tfconv.readers.keras import architectures
 from tfconv.readers.keras.architectures import CONFIG_FILE, METADATA_FILE, WEIGHTS_FILE
 from tfconv.readers.model import Format, Match, Runner, lazy_reader
 from tfconv.readers.storage import read_file
+from tfconv.readers.tensorflow.formats import SAVED_MODEL_FILES
 
 _PARTS_OF_A_FOLDER = re.compile(r"(config|metadata|task)\.json|(model|task).*\.weights\.(h5|json)")
 
@@ -20,7 +21,8 @@ _PARTS_OF_A_FOLDER = re.compile(r"(config|metadata|task)\.json|(model|task).*\.w
 def _find_folder(path: Path) -> Match | None:
     """An unzipped `.keras` file or a keras-hub preset, from the folder or one of its files."""
     is_part = path.name in (METADATA_FILE, WEIGHTS_FILE) and path.is_file()
-    config = (path.parent if is_part else path) / CONFIG_FILE
+    is_unzipped = is_part and path.with_name(METADATA_FILE).is_file()
+    config = (path.parent if is_unzipped else path) / CONFIG_FILE
     return Match(config) if config.is_file() and architectures.is_architecture(config) else None
 
 
@@ -54,9 +56,11 @@ def _match_archive(file: Path) -> Match | None:
 
     try:
         with zipfile.ZipFile(file) as archive:
-            return Match(file, file.stem) if CONFIG_FILE in archive.namelist() else None
+            names = set(archive.namelist())
     except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
         raise ReadError(f"{file} is a damaged zip archive; copy or export it again") from error
+    is_keras = CONFIG_FILE in names and names.isdisjoint(SAVED_MODEL_FILES)
+    return Match(file, file.stem) if is_keras else None
 
 
 def _pair(architecture: Path, weights: Path, name: str) -> Match:

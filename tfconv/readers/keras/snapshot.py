@@ -116,6 +116,8 @@ class _Graph:
         name, dtype = variable.name.rpartition(":")[0], variable.dtype
         handle = self.add(name, "VarHandleOp", dtype=dtype, shape=variable.shape)
         _set(self._nodes[-1].attr["shared_name"], handle)
+        # TensorFlow's freezing fetches this node by its name.
+        self.add(f"{handle}/Read/ReadVariableOp", "ReadVariableOp", handle, dtype=dtype)
         restored = f"{_RESTORE}:{len(self._values)}"
         self._values.append(tf.raw_ops.ReadVariableOp(resource=variable.handle, dtype=dtype))
         assignment = self.add("tfconv/assign", "AssignVariableOp", handle, restored, dtype=dtype)
@@ -131,7 +133,9 @@ class _Graph:
         path = self.add("tfconv/prefix", "Placeholder", dtype=tf.string, shape=tf.TensorShape([]))
         lists = [self.constant(each, tf.string) for each in (keys, whole)]
         self.add(_RESTORE, "RestoreV2", path, *lists, dtypes=[x.dtype for x in self._values])
-        saver.filename_tensor_name, saver.version = f"{path}:0", saver.V2
+        # TensorFlow's Python loader wants a tensor that saves, too, and never runs it.
+        saver.filename_tensor_name = saver.save_tensor_name = f"{path}:0"
+        saver.version = saver.V2
         saver.restore_op_name = self.add("tfconv/restore_all", "NoOp", *self._assignments)
 
 
