@@ -190,6 +190,16 @@ def test_cross_attention_broadcasts_its_batches_as_keras_does(batches):
     assert len(fused(body, sequences(batches[0], 2), sequences(batches[1]), mask)) == 1
 
 
+def test_values_whose_width_onnx_cannot_infer():
+    def body(x, flat):
+        v = tf.tanh(tf.reshape(flat, [tf.shape(x)[0], tf.shape(x)[1], WIDTH]))
+        v = tf.reshape(v, [tf.shape(x)[0], -1, HEADS, DEPTH])
+        p = tf.nn.softmax(tf.matmul(heads(x), heads(x), transpose_b=True))
+        return dense(joined(tf.einsum("bhqk,bkhd->bhqd", p, v), x))
+
+    assert len(fused(body, sequences(), floats(3 * 5 * WIDTH).open())) == 1
+
+
 def test_one_head_without_a_head_axis():
     def body(x):
         scores = tf.matmul(dense(x), dense(x), transpose_b=True) * 0.1

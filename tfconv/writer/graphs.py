@@ -60,10 +60,12 @@ class GraphWriter:
             self._write_node(proto.node.add(), node)
             schema = schema_at(node.op, self._opset)
             # In a subgraph onnx infers little, since it cannot read the outer constants.
-            if proto is not self._root or not (schema and schema.infers_types):
-                for value in node.outputs:
-                    if self._names[value] not in output_names:
-                        self._declare(proto.value_info.add(name=self._names[value]), value, False)
+            is_inferred = proto is self._root and schema and schema.infers_types
+            for value in node.outputs:
+                # onnx takes an Attention's values to be 0 wide if it cannot infer their width.
+                is_needed = not is_inferred or any(user.op == "Attention" for user in value.users)
+                if is_needed and self._names[value] not in output_names:
+                    self._declare(proto.value_info.add(name=self._names[value]), value, False)
         for value, name in zip(graph.outputs, output_names, strict=True):
             if self._name_of(value) != name:
                 copy = proto.node.add(name=self._node_names.claim(name))

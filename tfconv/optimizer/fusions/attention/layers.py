@@ -169,22 +169,24 @@ def _queries(candidates: list[Factor], weights: View) -> Group:
 
 def _traced(view: View, tensors: list[Value], *, scaled: bool = True) -> tuple[View, float]:
     """The earliest view of the same numbers, and the scalar that has multiplied them since."""
-    scale = 1.0
+    scale, earliest = 1.0, view
     while node := view.value.producer:
         tensors.insert(0, view.value)
         if scaled and (found := scalar_factor(node)):
-            view, scale = view.operand(found[0]), scale * found[1]
+            earliest = view = view.operand(found[0])
+            scale *= found[1]
             continue
         checks_size = node.op == "Reshape" and narrowed_broadcasts(
             node.inputs[0].shape or (), node.output.shape or ()
         )
         if checks_size or (earlier := view.before()) is None:
             break
-        view = earlier
+        # Before a Squeeze the axes are out of place, and a Reshape could not copy their sizes.
+        view, earliest = earlier, earliest if node.op == "Squeeze" else earlier
     # Measuring a projection would keep it from being fused with what follows.
-    projection = match(DENSE, view.value)
-    tensors[:0] = [projection["x"], view.value] if projection else [view.value]
-    return view, scale
+    projection = match(DENSE, earliest.value)
+    tensors[:0] = [projection["x"], earliest.value] if projection else [earliest.value]
+    return earliest, scale
 
 
 def scalar_factor(node: Node) -> tuple[Value, float] | None:

@@ -120,13 +120,13 @@ def _make_choices_absorbing(terms: list[Bias | Choice]) -> None:
     """Added to a score, -1e9 would leave a trace of it, which shows in a wholly masked row."""
     choices = [term for term in terms if isinstance(term, Choice)]
     fills = {choice.fill for choice in choices}
-    if all(fill <= ABSORBING for fill in fills):
-        return
     if not all(fill < -LARGEST_MODERATE for fill in fills):
         raise unfused("it sets masked scores to a number that real scores may reach")
-    if len(fills) > 1 or not all(map(_is_moderate, terms[: -len(choices)])):
+    is_alone = len(fills) == 1 and all(map(_is_moderate, terms[: -len(choices)]))
+    if is_alone and -math.inf not in fills:
+        terms[-len(choices) :] = [choice._replace(fill=ABSORBING) for choice in choices]
+    elif not all(fill <= ABSORBING for fill in fills):
         raise unfused("its masks compete with each other in a row that is wholly masked")
-    terms[-len(choices) :] = [choice._replace(fill=ABSORBING) for choice in choices]
 
 
 def on_score_axes(ruler: Ruler, layer: Layer, view: View) -> Value:
