@@ -113,10 +113,10 @@ def test_a_damaged_onnx_file_is_a_read_error(tmp_path):
 
 
 def test_names_stay_text_in_every_format():
-    definition = op("Zeta", floats(2), 1.0).build()[0]
+    definition = op("Spence", floats(2)).build()[0]
     for node in definition.node:
-        node.name = HOSTILE if node.name == "Zeta" else node.name
-        node.input[:] = [HOSTILE if name == "Zeta" else name for name in node.input]
+        node.name = HOSTILE if node.name == "Spence" else node.name
+        node.input[:] = [HOSTILE if name == "Spence" else name for name in node.input]
     report = tfconv.report_coverage(definition)
     assert json.loads(report.render("json"))["unsupported"][0]["node"] == HOSTILE
     assert r"<script>a|b\x1b" in report.render("text")

@@ -50,4 +50,8 @@ CASES = [
     op("MatrixTriangularSolve", fed(NAN_ABOVE), floats(4, 2)),
     op("MatrixTriangularSolve", fed(NAN_ABOVE), floats(3, 1, 4, 2), adjoint=True),
     op("MatrixTriangularSolve", fed(DEFINITE).open(), floats(2, 4, 1), lower=False).but(opset=11),
+    op("MatrixDiagPartV3", X, fed([-1, 2]), 9.0),
+    op("MatrixDiagV3", floats(2, 3, 4), fed([-1, 1]), -1, -1, 9.0),
+    op("MatrixSetDiagV3", X, floats(2, 3), fed([1, 1])),
+    op("MatrixSetDiagV3", X, floats(2, 2, 3), fed([1, 2])),
 ]

@@ -1,6 +1,14 @@
 import numpy as np
+import tensorflow as tf
 
-from tests.support import fed, floats, op
+from tests.support import fed, floats, graph, op
+
+
+def steps_taken(x, toward):
+    """The step is exact, and shows an error of one bit."""
+    y = tf.math.nextafter(x, toward)
+    return 1e12 * (y - x) / x, y
+
 
 CASES = [
     *(op(name, floats(40, low=-5, high=5)) for name in ["BesselI0", "BesselI1"]),
@@ -18,4 +26,34 @@ CASES = [
     op("Erfinv", fed([-1, 1, 0, 1e-4, 0.99999, 2, -2, np.nan])),
     op("Ndtri", floats(40, low=0, high=1)),
     op("Ndtri", fed([0, 1, 0.5, 1e-30, 0.01, 0.99999, 2, -2, np.nan])),
+    *(
+        case
+        for name in ["Igamma", "Igammac"]
+        for case in [
+            op(name, floats(5, 1, low=0.01, high=30), floats(9, low=0, high=40)),
+            op(
+                name,
+                fed([[0.5], [900], [0], [-1]], np.float64),
+                fed([0, 1e-9, 880, 950, -1, np.nan], np.float64),
+            ),
+        ]
+    ),
+    op("Betainc", *(floats(30, low=0.1, high=high, dtype=np.float64) for high in (40, 9, 1))),
+    op("Betainc", fed([2.0, 2, 2, 0, 0.5]), 3.0, fed([0, 1, 1.5, 0.5, 1e-4])),
+    op(
+        "Zeta",
+        floats(4, 1, low=1.01, high=9, dtype=np.float64),
+        floats(5, low=0.5, high=9, dtype=np.float64),
+    ),
+    op("Zeta", fed([[0.5], [1], [2], [3], [2.5]]), fed([-2.5, -2, 0, 1])),
+    op("Polygamma", fed([[0], [1], [2], [3], [1.5]]), fed([-1.25, 0.7, 3, 40])),
+    *(
+        graph(
+            "NextAfter",
+            steps_taken,
+            fed([[1], [-2], [3e-7], [np.inf]], dtype),
+            fed([-9, 1, np.nan], dtype),
+        )
+        for dtype in (np.float32, np.float64)
+    ),
 ]

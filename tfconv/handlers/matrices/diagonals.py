@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from tfconv.errors import Unsupported
 from tfconv.handlers.common.positions import as_column
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, Value
@@ -19,7 +18,7 @@ from tfconv.ir.idioms import (
     static_dim,
 )
 
-_LIMITS = "a range of diagonals must be constant"
+_LIMITS = "the two ends of a range that is fed must differ"
 
 
 class _Band(NamedTuple):
@@ -45,12 +44,16 @@ class _Band(NamedTuple):
         return b.Where(b.Greater(d, 0), upper, lower)
 
 
-def _band(b: Builder, k: Value | None, align: str) -> _Band:
+def _band(b: Builder, k: Value | None, align: str, *, is_single: bool | None = None) -> _Band:
+    """`is_single` is what the operands' ranks tell, if they do."""
     k = flatten(b, int64(b, k or 0))
     count = static_dim(k, 0, "the number of diagonals")
-    if count > 1 and not k.is_constant:
-        raise Unsupported("needs its range of diagonals to be a constant")
-    return _Band(b.Gather(k, 0), b.Gather(k, count - 1), align)
+    low, high = b.Gather(k, 0), b.Gather(k, 0 if is_single else count - 1)
+    if low is not high and not k.is_constant and is_single is None:
+        # Equal ends would change the result's rank. An index out of range stops the model instead.
+        b.note("stops the model if the two ends of its range of diagonals are equal")
+        high = b.Gather(k, b.Add(int64(b, b.Equal(low, high)), 1))
+    return _Band(low, high, align)
 
 
 def _length(b: Builder, d: Value, rows: Value, cols: Value) -> Value:
@@ -83,11 +86,14 @@ def matrix_diag_part(
     return b.Where(exists, picked, padding)
 
 
-@handler("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", limits=_LIMITS, linear=True)
+@handler("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3", linear=True)
 def matrix_set_diag(
     b: Builder, x: Value, diagonals: Value, k: Value | None = None, *, align: str = "LEFT_LEFT"
 ) -> Value:
-    return _with_band(b, x, diagonals, _band(b, k, align), dim(b, x, -2), dim(b, x, -1))
+    is_single = None if None in (x.rank, diagonals.rank) else x.rank != diagonals.rank
+    return _with_band(
+        b, x, diagonals, _band(b, k, align, is_single=is_single), dim(b, x, -2), dim(b, x, -1)
+    )
 
 
 @handler("MatrixDiag", linear=True)
@@ -108,7 +114,8 @@ def matrix_diag(
     align: str = "LEFT_LEFT",
 ) -> Value:
     """A size of -1 is the least that fits; if both are, the matrix is square."""
-    band, longest = _band(b, k, align), dim(b, diagonals, -1)
+    band = _band(b, k, align, is_single=diagonals.rank == 1 or None)
+    longest = dim(b, diagonals, -1)
     rows, cols = int64(b, rows), int64(b, cols)
     least_rows, least_cols = b.Sub(longest, b.Min(band.high, 0)), b.Add(longest, b.Max(band.low, 0))
     is_square, side = b.And(b.Less(rows, 0), b.Less(cols, 0)), b.Max(least_rows, least_cols)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tfconv.errors import Unsupported
+import numpy as np
+
 from tfconv.handlers.common.axes import transposed
 from tfconv.handlers.common.positions import as_column
+from tfconv.handlers.matrices.spectra import pseudo_inverse
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.control import Step, loop
@@ -45,13 +47,15 @@ def solve(b: Builder, x: Value, rhs: Value, *, adjoint: bool = False) -> Value:
     return cast(b, slice_axis(b, reduced, -1, dim(b, x, -1)), x.dtype)
 
 
-@handler("MatrixSolveLs", limits="real matrices of a fixed size, with fast=True")
+@handler("MatrixSolveLs", limits="real matrices, of a fixed size if fast=True")
 def least_squares(b: Builder, x: Value, rhs: Value, penalty: Value, *, fast: bool) -> Value:
     """By the normal equations, in float64 because they square the condition number."""
-    if not fast:
-        raise Unsupported("has fast=False, whose decomposition has no ONNX form")
     dtype = x.dtype
     x, rhs = cast(b, x, DType.FLOAT64), cast(b, rhs, DType.FLOAT64)
+    if not fast:  # TensorFlow then ignores the penalty, and finds the shortest solution.
+        side = cast(b, b.Min(dim(b, x, -2), dim(b, x, -1)), x.dtype)
+        cutoff = b.Mul(side, np.finfo(dtype.numpy).eps)
+        return cast(b, b.MatMul(pseudo_inverse(b, x, cutoff), rhs), dtype)
     adjoint = transposed(b, x)
 
     def regularized(gram: Value) -> Value:
