@@ -22,18 +22,23 @@ TFLITE_TABLES = json.loads(Path(importer.__file__).with_name("schema.json").read
 # Under each reason: `attribute` of every op, or `Op.attribute`, where Op is a name's start.
 HARMLESS = {
     "tunes speed or memory": """use_cudnn_on_gpu parallel_iterations a_is_sparse b_is_sparse
-        grad_a grad_b grad_x grad_y capacity timeout_ms max_load_factor initial_num_buckets""",
+        grad_a grad_b grad_x grad_y capacity timeout_ms max_load_factor initial_num_buckets
+        use_inter_op_parallelism force_synchronous use_unbounded_threadpool parallel_copy
+        use_default_device replicate_on_split slack_period legacy_autotune buffer_size_min
+        serialized_options rewrite_name""",
     "names something, or words a message": """message summarize frame_name tensor_array_name
-        use_node_name_sharing""",
+        use_node_name_sharing metadata is_files""",
     "only makes TensorFlow stop": """Gather.validate_indices DenseToDense.validate_indices
         DenseToSparse.validate_indices SparseToSparse.validate_indices SetSize.validate_indices
-        clear_after_read TensorListStack.num_elements""",
+        clear_after_read TensorListStack.num_elements preserve_cardinality""",
     "repeats the shape, dtype or number of the tensors": """output_shapes output_types
         component_types AccumulateN.shape ParallelConcat.shape PlaceholderWithDefault.shape
         num_args CudnnRNNParamsSize.T ARG_M.output_type in_data_type out_data_type values_count
         num_splits idx_out_type HASHTABLE.key_dtype HASHTABLE.value_dtype quantized_bias_type
-        DEPTHWISE_CONV_2D.depth_multiplier""",
-    "leaves the result undefined, so ours is one of those allowed": "Empty.init TopKV2.sorted",
+        DEPTHWISE_CONV_2D.depth_multiplier input_ragged_rank SparseCross.internal_type
+        MaxPoolGradWithArgmax.ksize MaxPoolGradWithArgmax.strides MaxPoolGradWithArgmax.padding""",
+    "leaves the result undefined, so ours is one of those allowed": """Empty.init TopKV2.sorted
+        deterministic ApproxTopK.recall_target ApproxTopK.reduction_input_size_override""",
     "changes only the gradient": "sparse_gradient",
     "changes only how LiteRT rounds": "asymmetric_quantize_inputs pot_scale_int16",
     "identifies a source of data, whose outputs become the model's inputs": """

@@ -165,11 +165,11 @@ def test_op_below_its_row_is_no_obstacle_once_folded(tfconv, tmp_path):
 
 
 def test_refusal_lists_every_op_with_its_count(tfconv, tmp_path):
-    path = frozen(tmp_path, lambda x: tf.math.igamma(x, tf.math.zeta(x, tf.math.zeta(x, x))))
+    path = frozen(tmp_path, lambda x: raw.Dawsn(x=raw.Spence(x=raw.Spence(x=x))))
     status, said = tfconv(path, "--no-verify")
     assert status == 1
-    assert "Zeta (2 nodes, such as 'Zeta') is not supported" in said
-    assert "Igamma (node 'Igamma') is not supported" in said
+    assert "Spence (2 nodes, such as 'Spence') is not supported" in said
+    assert "Dawsn (node 'Dawsn') is not supported" in said
     assert "--opset" not in said
     assert tfconv(path, "--continue_on_error", "--extra_opset", "com.example:2")[0] == 0
     domains = {entry.domain: entry.version for entry in onnx.load("graph.onnx").opset_import}

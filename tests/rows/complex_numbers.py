@@ -57,4 +57,8 @@ CASES = [
             ("NotEqual", lambda z: tf.not_equal(z, np.complex64(1j)), ON_THE_AXES),
         ]
     ),
+    *(
+        on_complex(name, getattr(tf, name.lower()), (2, 20)).but(opset=9)
+        for name in "Sin Cos Tan Sinh Cosh Tanh Asin Acos Atan Asinh Acosh Atanh".split()
+    ),
 ]

@@ -34,4 +34,19 @@ CASES = [
     warp(IMAGE, THROUGH_INFINITY, "BILINEAR", "NEAREST"),
     warp(BYTES, HALF_PIXEL_SHIFT, "BILINEAR"),
     warp(BYTES.open(), TRANSFORMS.open(0), "NEAREST", "REFLECT", fed([4, 8])),
+    *(
+        op(
+            name,
+            floats(4, 7, 6, 2).open(0),
+            [3, 4],
+            floats(4, 2, low=-reach, high=reach).open(0),
+            centered,
+            normalized,
+            False,
+            "zero",
+        )
+        for name in ["ExtractGlimpse", "ExtractGlimpseV2"]
+        for centered in (False, True)
+        for normalized, reach in [(False, 4), (True, 1)]
+    ),
 ]

@@ -2,7 +2,7 @@ import numpy as np
 import tensorflow as tf
 
 from tests.rows.elementwise import each
-from tests.support import bools, fed, floats, ints, op
+from tests.support import bools, fed, floats, graph, ints, op
 
 X = floats(2, 3, 4)
 TIES = ints(4, 9, low=0, high=2, dtype=np.float32)
@@ -30,4 +30,14 @@ CASES = [
     op("Cumprod", floats(7, 2).open(), 0, reverse=True).but(opset=11),
     op("CumulativeLogsumexp", floats(2, 5, low=95, high=100), 1, reverse=True),
     op("CumulativeLogsumexp", X.open(), -1, exclusive=True).but(opset=11),
+    graph(
+        "ApproxTopK",
+        tf.function(lambda x: tf.math.approx_max_k(x, 3), jit_compile=True),
+        floats(2, 9),
+    ),
+    graph(
+        "ApproxTopK",
+        tf.function(lambda x: tf.math.approx_min_k(x, 2, 0), jit_compile=True),
+        floats(5, 3).open(1),
+    ),
 ]

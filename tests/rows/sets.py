@@ -52,6 +52,4 @@ CASES = [
     op("LowerBound", sorted_rows(2, 0).open(1), SOUGHT).but(opset=11),
     op("LowerBound", sorted_rows(2, 70), sorted_rows(2, 30)).but(opset=11),
     op("UpperBound", sorted_rows(2, 21).open(), sorted_rows(2, 30), tf.int64).but(opset=11),
-    op("CTCGreedyDecoder", floats(9, 3, 3).open(), fed([9, 0, 6]).open(), merge_repeated=True),
-    op("CTCGreedyDecoder", floats(6, 2, 4), fed([4, 6]), blank_index=0),
 ]

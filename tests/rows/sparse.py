@@ -72,4 +72,7 @@ CASES = [
         *(ints(5).open(), int64s([0, 0, 0, 2]).open(), int64s([0, 0, 1, 2, 3]).open()),
     ),
     op("RaggedFillEmptyRows", int64s([0, 0, 3]).open(), floats(3).open(), int64s(5), 9.0),
+    op("SparseReduceSumSparse", SHUFFLED, VALUES, SHAPE, [0]),
+    op("SparseReduceSumSparse", *SPARSE, [0, 1], keep_dims=True),
+    op("SparseReduceMaxSparse", *SPARSE, -1, keep_dims=True),
 ]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 
+from tfconv.errors import Unsupported
 from tfconv.handlers.common.indices import one_hot_mask
 from tfconv.handlers.elementwise.logic import is_finite
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.control import along_axis
-from tfconv.ir.idioms import cast, dim, flatten, vector
+from tfconv.ir.idioms import axis_of, cast, dim, flatten, vector
 from tfconv.ir.rewrite import P, match
 from tfconv.ir.shapes import may_be_nan
 
@@ -123,6 +124,24 @@ def _is_softmax_along(x: Value, axis: Value) -> bool:
 def top_k(b: Builder, x: Value, k: Value, *, index_type: DType = DType.INT32) -> list[Value]:
     values, indices = b.multi("TopK", 2, x, vector(b, k), axis=-1)
     return [values, cast(b, indices, index_type)]
+
+
+@handler("ApproxTopK", limits="with aggregate_to_topk")
+def approximate_top_k(
+    b: Builder,
+    x: Value,
+    *,
+    k: int,
+    reduction_dimension: int,
+    is_max_k: bool,
+    aggregate_to_topk: bool,
+) -> list[Value]:
+    """Exact, as on TensorFlow's CPU."""
+    if not aggregate_to_topk:
+        raise Unsupported("has aggregate_to_topk off, so its result depends on the device")
+    axis = axis_of(x, reduction_dimension)
+    values, indices = b.multi("TopK", 2, x, [k], axis=axis, largest=None if is_max_k else 0)
+    return [values, cast(b, indices, DType.INT32)]
 
 
 @handler("InTopKV2")

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.common.indices import clamped, is_loop_counter
+from tfconv.handlers.flow.ragged_rows import Packed, PackedRows
 from tfconv.handlers.flow.sizes import known, surely_equal
 from tfconv.handlers.flow.tensor_list import Blank, Dense, Ragged, TensorList, sizes_of
 from tfconv.handlers.registry import absorbed, handler
@@ -21,6 +22,14 @@ absorbed(
     ),
     into="the TensorList op that does the same",
 )
+absorbed(
+    *"""BatchDatasetV2 ConcatenateDataset DatasetToSingleElement FilterDataset FlatMapDataset
+    MapDataset OptionsDataset PaddedBatchDatasetV2 ParallelBatchDataset ParallelMapDatasetV2
+    PrefetchDataset RangeDataset ReduceDataset RepeatDataset RewriteDataset ScanDataset SkipDataset
+    TakeDataset TakeWhileDataset TensorDataset TensorSliceDataset UnbatchDataset WindowDataset
+    ZipDataset""".split(),
+    into="part of a pipeline from tensors to `reduce` or `get_single_element`, which becomes Loop",
+)
 absorbed("TensorListElementShape", into="a constant, if the list was made with a constant shape")
 
 
@@ -31,18 +40,18 @@ def empty(b: Builder, element_shape: Value, most: Value, *, element_dtype: DType
 
 @handler("TensorListReserve")
 def reserve(b: Builder, element_shape: Value, count: Value, *, element_dtype: DType) -> Blank:
-    if element_dtype.is_complex or element_dtype in (DType.VARIANT, DType.RESOURCE):
+    if element_dtype.is_complex or element_dtype is DType.RESOURCE:
         raise Unsupported(f"makes a list of {element_dtype} values")
     return Blank(element_dtype, int64(b, count), int64(b, element_shape))
 
 
 @handler("TensorListFromTensor")
-def from_tensor(b: Builder, rows: Value, element_shape: Value) -> Dense:
-    return Dense(rows)
+def from_tensor(b: Builder, rows: Value | PackedRows, element_shape: Value) -> Dense | PackedRows:
+    return rows if isinstance(rows, PackedRows) else Dense(rows)
 
 
 @handler("TensorListLength")
-def length(b: Builder, items: TensorList) -> Value:
+def length(b: Builder, items: TensorList | PackedRows) -> Value:
     return cast(b, items.length(b), DType.INT32)
 
 
@@ -52,14 +61,21 @@ def resize(b: Builder, items: TensorList, size: Value) -> TensorList:
 
 
 @handler("TensorListStack")
-def stack(b: Builder, items: TensorList, element_shape: Value) -> Value:
-    return items.stacked(b, element_shape)
+def stack(b: Builder, items: TensorList | PackedRows, element_shape: Value) -> Value | PackedRows:
+    return items if isinstance(items, PackedRows) else items.stacked(b, element_shape)
 
 
 @handler("TensorListGetItem")
 def get_item(
-    b: Builder, items: TensorList, index: Value, element_shape: Value, *, xla_compiled: bool = False
-) -> Value:
+    b: Builder,
+    items: TensorList | PackedRows,
+    index: Value,
+    element_shape: Value,
+    *,
+    xla_compiled: bool = False,
+) -> Value | Packed:
+    if isinstance(items, PackedRows):
+        return items.item(b, index)
     if xla_compiled and not is_loop_counter(index):
         index = clamped(b, index, items.length(b))
     if index.producer and index.op == "Cast" and index.producer.inputs[0].dtype is DType.INT64:
@@ -70,14 +86,16 @@ def get_item(
 @handler("TensorListSetItem")
 def set_item(
     b: Builder,
-    items: TensorList,
+    items: TensorList | PackedRows,
     index: Value,
-    item: Value,
+    item: Value | Packed,
     *,
     resize_if_index_out_of_bounds: bool = False,
     uniform: bool = False,
     xla_compiled: bool = False,
-) -> TensorList:
+) -> TensorList | PackedRows:
+    if isinstance(items, PackedRows) or isinstance(item, Packed):
+        return _with_packed(b, items, index, item)
     if xla_compiled and not resize_if_index_out_of_bounds:
         index = clamped(b, index, items.length(b))
     rows = b.Unsqueeze(item, [0])
@@ -86,7 +104,9 @@ def set_item(
 
 
 @handler("TensorListPushBack")
-def push_back(b: Builder, items: TensorList, item: Value, *, uniform: bool = False) -> TensorList:
+def push_back(
+    b: Builder, items: TensorList | PackedRows, item: Value | Packed, *, uniform: bool = False
+) -> TensorList | PackedRows:
     end = items.length(b)
     return set_item(b, items, end, item, resize_if_index_out_of_bounds=True, uniform=uniform)
 
@@ -168,6 +188,16 @@ def concat_v2(
     count, each = dim(b, rows, 0), dim(b, rows, 1)
     lengths = b.Add(full(b, vector(b, count), 0, DType.INT64), each)
     return reshape(b, rows, b.Mul(count, each), dims(b, rows, 2)), lengths
+
+
+def _with_packed(
+    b: Builder, items: TensorList | PackedRows, index: Value, item: Value | Packed
+) -> PackedRows:
+    if type(item) is Packed and isinstance(items, Blank):
+        items = PackedRows.of(b, item).emptied(b, items.count)
+    if type(item) is not Packed or not isinstance(items, PackedRows):
+        raise Unsupported("keeps variants in a list that are not single ragged tensors")
+    return items.with_item(b, index, item)
 
 
 def _able_to_hold(b: Builder, items: TensorList, rows: Value, uniform: bool) -> TensorList:

@@ -3,12 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from tfconv.errors import Unsupported
-from tfconv.handlers.common.operands import Operand
-from tfconv.handlers.flow.tensor_list import Blank, Dense, Ragged, TensorList, common_sizes
+from tfconv.handlers.common.operands import Composite, Operand
+from tfconv.handlers.flow.ragged_rows import PackedRows
+from tfconv.handlers.flow.tensor_list import (
+    Blank,
+    Dense,
+    Ragged,
+    TensorList,
+    common_sizes,
+    sizes_of,
+)
 from tfconv.ir import Builder, Value
+from tfconv.ir.idioms import zeros
+
+
+@dataclass(frozen=True)
+class Maybe(Composite):
+    """An optional value. Without one, the components are stand-ins or are absent."""
+
+    description: ClassVar[str] = "an optional value"
+    has_value: Value
+    components: tuple[Operand, ...] = ()
+
+    def parts(self) -> list[Value]:
+        return [self.has_value, *tensors_of(self.components)]
+
+    def rebuilt(self, parts: Sequence[Value]) -> Maybe:
+        return Maybe(parts[0], tuple(rebuilt(self.components, parts[1:])))
+
+    def shaped_like(self, b: Builder, other: Maybe) -> Maybe:
+        """One that has no value, with stand-ins for the components of `other`."""
+        blanks = [
+            zeros(b, [max(size, 0) for size in sizes_of(x)], x.dtype)
+            for x in tensors_of(other.components)
+        ]
+        return other.rebuilt([self.has_value, *blanks])
 
 
 def tensors_of(operands: Iterable[Operand]) -> list[Value]:
@@ -28,6 +61,14 @@ def widened(b: Builder, operand: Operand, other: Operand) -> Operand:
     """Convert `operand` to a representation that can also hold `other`."""
     if isinstance(operand, TensorList) and isinstance(other, TensorList):
         return _widened_list(b, operand, other)
+    if isinstance(operand, Blank) and isinstance(other, PackedRows):
+        return other.emptied(b, operand.count)
+    if isinstance(operand, PackedRows) and isinstance(other, Blank):
+        return operand
+    if isinstance(operand, Maybe) and isinstance(other, Maybe) and other.components:
+        if not operand.components:
+            return operand.shaped_like(b, other)
+        return Maybe(operand.has_value, tuple(all_widened(b, operand.components, other.components)))
     if type(operand) is not type(other) or (not tensors_of([operand]) and operand != other):
         raise Unsupported("chooses at run time among things that are not tensors")
     return operand

@@ -99,6 +99,8 @@ class Blank(TensorList):
         return Dense(zeros(b, vector(b, self.count, [max(size, 0) for size in sizes]), self.dtype))
 
     def _shape(self, b: Builder, hint: Value | None) -> Value:
+        if self.dtype is DType.VARIANT:
+            raise Unsupported("reads a list of variants that has no elements yet")
         shapes = [int64(b, x) for x in (self.element_shape, hint) if x and x.rank != 0]
         if not shapes:
             raise Unsupported("reads a list that has no elements yet, and no shape for them")

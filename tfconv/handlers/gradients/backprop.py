@@ -8,7 +8,7 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import accumulate
 from tfconv.handlers.arrays.reductions import reduce_all
 from tfconv.handlers.arrays.slicing import strided_slice_update
-from tfconv.handlers.common.positions import length, true_positions
+from tfconv.handlers.common.positions import as_column, length, true_positions
 from tfconv.handlers.images.convolution import (
     convolution,
     geometry,
@@ -20,11 +20,14 @@ from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (
     cast,
+    dim,
     flatten,
     full,
     int64,
+    iota,
     pad_axis,
     rank_of,
+    require_ints,
     reshape,
     static_dim,
     vector,
@@ -65,6 +68,12 @@ def softplus_grad(b: Builder, gradient: Value, x: Value) -> Value:
     return b.Mul(gradient, b.Sigmoid(x))
 
 
+@handler("SoftsignGrad")
+def softsign_grad(b: Builder, gradient: Value, x: Value) -> Value:
+    denominator = b.Add(b.Abs(x), 1)
+    return b.Div(gradient, b.Mul(denominator, denominator))
+
+
 @handler("SigmoidGrad")
 def sigmoid_grad(b: Builder, y: Value, gradient: Value) -> Value:
     return b.Mul(gradient, b.Mul(y, b.Sub(1, y)))
@@ -96,7 +105,10 @@ def bias_add_grad(b: Builder, gradient: Value, *, data_format: str) -> Value:
     return b.ReduceSum(gradient, [0, *layout.spatial_axes], keepdims=0)
 
 
-@handler("FusedBatchNormGradV3", limits="not in training; the gradient of the input")
+@handler(
+    *("FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"),
+    limits="not in training; the gradient of the input",
+)
 def batch_norm_grad(
     b: Builder, gradient: Value, x: Value, scale: Value, *saved: Value, node: Node
 ) -> Value:
@@ -106,6 +118,26 @@ def batch_norm_grad(
     if node.attrs["data_format"].startswith("NC"):
         gain = b.Unsqueeze(gain, list(range(1, rank_of(gradient) - 1)))
     return cast(b, b.Mul(cast(b, gradient, gain.dtype), gain), gradient.dtype)
+
+
+@handler("LRNGrad")
+def lrn_grad(
+    b: Builder,
+    gradient: Value,
+    x: Value,
+    y: Value,
+    *,
+    depth_radius: int,
+    bias: float,
+    alpha: float,
+    beta: float,
+) -> Value:
+    channels = iota(b, dim(b, x, -1))
+    distance = b.Abs(b.Sub(as_column(b, channels), channels))
+    neighbors = cast(b, b.Less(distance, depth_radius + 1), x.dtype)
+    norm = b.Add(b.Mul(b.MatMul(b.Mul(x, x), neighbors), alpha), bias)
+    indirect = b.Mul(b.MatMul(b.Div(b.Mul(gradient, y), norm), neighbors), x)
+    return b.Sub(b.Mul(gradient, b.Pow(norm, -beta)), b.Mul(indirect, 2 * alpha * beta))
 
 
 @handler("BroadcastGradientArgs")
@@ -148,13 +180,35 @@ def strided_slice_grad(
     return strided_slice_update(b, zeros, begin, end, strides, gradient, node=node)
 
 
-@handler("MaxPoolGrad", limits=_CHANNELS_LAST)
-def max_pool_grad(b: Builder, x: Value, y: Value, gradient: Value, *, node: Node) -> Value:
+@handler("MaxPoolGrad", "MaxPoolGradV2", limits=_CHANNELS_LAST)
+def max_pool_grad(
+    b: Builder, x: Value, y: Value, gradient: Value, *window: Value, padding: str, node: Node
+) -> Value:
     """Each window's gradient goes to its first maximum."""
-    window = {name: node.attrs[name] for name in ("ksize", "strides", "padding")}
-    if node.attrs["data_format"] != "NHWC" or window["padding"] == "EXPLICIT":
+    if node.attrs["data_format"] != "NHWC" or padding == "EXPLICIT":
         raise Unsupported(f"needs {_CHANNELS_LAST}, and SAME or VALID padding")
-    _, at = max_pool_with_argmax(b, x, include_batch_in_index=True, Targmax=DType.INT64, **window)
+    given = [require_ints(each, "the window's size and strides") for each in window]
+    ksize, strides = given or (node.attrs["ksize"], node.attrs["strides"])
+    _, at = max_pool_with_argmax(
+        b,
+        x,
+        ksize=ksize,
+        strides=strides,
+        padding=padding,
+        include_batch_in_index=True,
+        Targmax=DType.INT64,
+    )
+    return max_pool_grad_at(b, x, gradient, at, include_batch_in_index=True)
+
+
+@handler("MaxPoolGradWithArgmax")
+def max_pool_grad_at(
+    b: Builder, x: Value, gradient: Value, at: Value, *, include_batch_in_index: bool
+) -> Value:
+    at = int64(b, at)
+    if not include_batch_in_index:
+        starts = b.Mul(iota(b, length(b, x)), b.ReduceProd(b.Shape(x, start=1)))
+        at = b.Add(at, as_column(b, starts, 4))
     zeros = full(b, vector(b, b.Size(x)), 0, x.dtype)
     return reshape(b, accumulate(b, "Add", zeros, flatten(b, at), flatten(b, gradient)), b.Shape(x))
 

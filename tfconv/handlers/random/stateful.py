@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import zlib
+from copy import copy
 from typing import Any
 
 from tfconv.handlers.common.positions import argsort, length
@@ -17,19 +19,24 @@ _REDRAWS = 6
 """After these, one sample in 2 billion is still beyond two deviations, and is clipped."""
 
 
-class _Source:
+class Source:
     """Makes the random ops of one source node, each with its own seed."""
 
     def __init__(self, b: Builder, node: Node) -> None:
         self.b = b
         self.seeds = node.attrs.get("seed", 0), node.attrs.get("seed2", 0)
-        self.draws = 0
+        self.draws = itertools.count(1)
         b.note("draws from the same distribution as in TensorFlow, but other numbers")
+
+    def within(self, b: Builder) -> Source:
+        """The same source, for the body of a loop."""
+        inner = copy(self)
+        inner.b = b
+        return inner
 
     def seed(self) -> int | None:
         """A seed derived from the node's, if it has one, and small enough for a float32."""
-        self.draws += 1
-        digest = zlib.crc32(f"{self.seeds} {self.draws}".encode())
+        digest = zlib.crc32(f"{self.seeds} {next(self.draws)}".encode())
         return digest % 2**24 if any(self.seeds) else None
 
     def uniform(self, shape: Value, dtype: DType) -> Value:
@@ -55,7 +62,7 @@ class _Source:
 
 @handler("RandomUniform")
 def uniform(b: Builder, shape: Value, *, dtype: DType, node: Node) -> Value:
-    return _Source(b, node).uniform(shape, dtype)
+    return Source(b, node).uniform(shape, dtype)
 
 
 @handler("RandomUniformLike")
@@ -66,7 +73,7 @@ def uniform_like(b: Builder, x: Value, *, dtype: DType, node: Node) -> Value:
 @handler("RandomNormal", "RandomStandardNormal")
 def normal(b: Builder, shape: Value, *, dtype: DType, node: Node) -> Value:
     mean, scale = node.attrs.get("mean", 0.0), node.attrs.get("scale", 1.0)
-    return _Source(b, node).normal(shape, dtype, mean, scale)
+    return Source(b, node).normal(shape, dtype, mean, scale)
 
 
 @handler("RandomNormalLike")
@@ -76,7 +83,7 @@ def normal_like(b: Builder, x: Value, *, dtype: DType, node: Node) -> Value:
 
 @handler("TruncatedNormal")
 def truncated_normal(b: Builder, shape: Value, *, dtype: DType, node: Node) -> Value:
-    source = _Source(b, node)
+    source = Source(b, node)
     x = source.normal(shape, dtype)
     for _iteration in range(_REDRAWS):
         x = b.Where(b.Less(b.Abs(x), 2), x, source.normal(shape, dtype))
@@ -87,7 +94,7 @@ def truncated_normal(b: Builder, shape: Value, *, dtype: DType, node: Node) -> V
 def uniform_int(b: Builder, shape: Value, low: Value, high: Value, *, node: Node) -> Value:
     """`high` is exclusive."""
     span = b.Sub(cast(b, high, DType.FLOAT64), cast(b, low, DType.FLOAT64))
-    offsets = b.Floor(b.Mul(_Source(b, node).uniform(shape, DType.FLOAT64), span))
+    offsets = b.Floor(b.Mul(Source(b, node).uniform(shape, DType.FLOAT64), span))
     return cast(b, b.Add(cast(b, offsets, DType.INT64), cast(b, low, DType.INT64)), low.dtype)
 
 
@@ -95,7 +102,7 @@ def uniform_int(b: Builder, shape: Value, low: Value, high: Value, *, node: Node
 def multinomial(
     b: Builder, logits: Value, count: Value, *, output_dtype: DType, node: Node
 ) -> Value:
-    source, logits = _Source(b, node), cast(b, logits, DType.FLOAT32)
+    source, logits = Source(b, node), cast(b, logits, DType.FLOAT32)
     if count.scalar:
         attrs = {"sample_size": count.scalar, "dtype": output_dtype, "seed": source.seed()}
         return b.Multinomial(logits, **attrs)
@@ -109,5 +116,5 @@ def multinomial(
 def shuffle(b: Builder, x: Value, *, node: Node) -> Value:
     if rank_of(x) == 0:
         return x
-    keys = _Source(b, node).uniform(vector(b, length(b, x)), DType.FLOAT64)
+    keys = Source(b, node).uniform(vector(b, length(b, x)), DType.FLOAT64)
     return b.Gather(x, argsort(b, keys))

@@ -38,6 +38,7 @@ from tfconv.ir.idioms import (
     reshape,
     slice_axis,
     stack,
+    vector,
 )
 from tfconv.ir.ops.operands import checked_axis
 
@@ -142,6 +143,33 @@ def sparse_reduce(
     if reduction == "Max":
         totals = b.Where(b.Greater(count_by_row(b, rows, length(b, base)), 0), totals, 0)
     return reshape(b, totals, *(n for i, n in enumerate(left) if keep_dims or i not in gone))
+
+
+@handler("SparseReduceSumSparse", "SparseReduceMaxSparse", limits="constant axes")
+def sparse_reduce_to_sparse(
+    b: Builder,
+    indices: Value,
+    values: Value,
+    shape: Value,
+    axes: Value,
+    *,
+    keep_dims: bool,
+    node: Node,
+) -> list[Value]:
+    coordinates, sizes = located(b, indices, shape)
+    gone = {checked_axis(axis, len(sizes)) for axis in require_ints(axes, "the axes")}
+    scale = [int(axis not in gone) for axis in range(len(sizes))]
+    left = [size if kept else b.const(1) for size, kept in zip(sizes, scale, strict=True)]
+    keys = ravel(b, list(map(b.Mul, coordinates, scale)), left)
+    groups = distinct(b, keys, ordered=True)
+    reduction: Reduction = "Add" if node.op == "SparseReduceSumSparse" else "Max"
+    base = rows_like(b, values, length(b, groups.first), neutral(reduction, values.dtype))
+    shown = b.const([axis for axis, kept in enumerate(scale) if kept or keep_dims], DType.INT64)
+    return [
+        b.Gather(b.Mul(b.Gather(indices, groups.first), scale), shown, axis=1),
+        accumulate(b, reduction, base, groups.inverse, values),
+        b.Gather(vector(b, *left), shown),
+    ]
 
 
 @handler("SparseSoftmax")

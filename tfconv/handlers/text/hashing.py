@@ -1,88 +1,178 @@
-"""FarmHash's 64-bit fingerprint of an integer's decimal digits, in wrapping int64 arithmetic."""
+"""Hash integers into buckets, and cross columns of features."""
 
 from __future__ import annotations
 
-from tfconv.handlers.registry import handler
-from tfconv.ir import Builder, DType, Value
-from tfconv.ir.idioms import cast, flatten, int64, reshape
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import NamedTuple
 
-_K0, _K1, _K2 = (k - 2**64 for k in (0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F))
-_MOST_DIGITS = 19
-_POWERS = [10**place for place in range(_MOST_DIGITS)]
+from tfconv.errors import Unsupported
+from tfconv.handlers.arrays.accumulation import count_by_row
+from tfconv.handlers.common.positions import (
+    columns,
+    count_to_hold,
+    length,
+    lengths_of,
+    rows_and_places,
+    splits_of,
+)
+from tfconv.handlers.registry import handler
+from tfconv.handlers.text.digests import Text, bucket, chained, fingerprint, keyed_hash
+from tfconv.handlers.text.strings import joined, require_text
+from tfconv.ir import Builder, DType, Value
+from tfconv.ir.idioms import (
+    END,
+    cast,
+    dim,
+    flatten,
+    int64,
+    iota,
+    product,
+    require_int,
+    require_ints,
+    reshape,
+    stack,
+    vector,
+)
+from tfconv.ir.rewrite import P, match
+
+_OF_INTEGERS = "hashes of integers; strings are only joined, from opset 20"
+_SEPARATOR = "_X_"
 
 
 @handler("IntegerToHashBucket")
-def hash_integers(b: Builder, x: Value, *, num_buckets: int) -> Value:
-    """The hash has a formula for each range of lengths. All are computed, and one is chosen."""
-    text = _Decimal(b, flatten(b, int64(b, x)))
-    hashed = _from_17_bytes(b, text)
-    for bound, formula in ((17, _from_8_bytes), (8, _from_4_bytes), (4, _from_1_byte)):
-        hashed = b.Where(b.Less(text.length, bound), formula(b, text), hashed)
-    buckets = b.Mod(cast(b, hashed, DType.UINT64), num_buckets)
-    return reshape(b, int64(b, buckets), b.Shape(x))
+def hash_integers(b: Builder, x: Value, *, num_buckets: int, key: Sequence[int] = ()) -> Value:
+    text = Text.of_digits(b, flatten(b, int64(b, x)))
+    hashed = keyed_hash(b, text, key) if key else fingerprint(b, text)
+    return reshape(b, bucket(b, hashed, num_buckets), b.Shape(x))
 
 
-class _Decimal:
-    """The characters of each number, as a row that starts with the last one."""
+class _Column(NamedTuple):
+    """A feature with any number of values for each example."""
 
-    def __init__(self, b: Builder, numbers: Value) -> None:
-        self._b = b
-        numbers = b.Unsqueeze(numbers, [1])
-        leading = b.Div(numbers, _POWERS)
-        digits = b.Abs(b.Sub(leading, b.Mul(b.Div(leading, 10), 10)))
-        is_shown = cast(b, b.Not(b.Equal(leading, 0)), DType.FLOAT32)
-        count = int64(b, b.Max(b.ReduceSum(is_shown, [1]), 1))
-        padded = b.Pad(b.Add(digits, ord("0")), [0, 0, 0, 1])
-        self._characters = b.Where(b.Less(list(range(_MOST_DIGITS + 1)), count), padded, ord("-"))
-        self.length = b.Add(count, int64(b, b.Less(numbers, 0)))
-        self.multiplier = b.Add(b.Mul(self.length, 2), _K2)
-
-    def word(self, start: int | Value, size: int) -> Value:
-        """So many bytes as a little-endian number. A negative `start` counts from the end."""
-        b = self._b
-        is_from_the_end = isinstance(start, int) and start < 0
-        first = b.Sub(b.Mul(self.length, int(not is_from_the_end)), start)
-        places = b.Max(b.Sub(first, list(range(1, size + 1))), 0)
-        characters = b.GatherElements(self._characters, places, axis=1)
-        return b.MatMul(characters, [[256**place] for place in range(size)])
+    values: Value
+    splits: Value
 
 
-def _from_1_byte(b: Builder, text: _Decimal) -> Value:
-    front = b.Add(text.word(0, 1), b.Mul(text.word(b.Div(text.length, 2), 1), 256))
-    back = b.Add(text.length, b.Mul(text.word(-1, 1), 4))
-    return b.Mul(_mixed(b, b.BitwiseXor(b.Mul(front, _K2), b.Mul(back, _K0))), _K2)
+@handler("SparseCross", limits=_OF_INTEGERS)
+def sparse_cross(
+    b: Builder, *inputs: Value, N: int, hashed_output: bool, num_buckets: int, hash_key: int
+) -> list[Value]:
+    features = _sparse_then_dense(b, inputs, N)
+    if not hashed_output:
+        return _as_sparse(b, _joined(b, features, _SEPARATOR))
+    return _as_sparse(b, _hashed(b, features, hash_key, num_buckets))
 
 
-def _from_4_bytes(b: Builder, text: _Decimal) -> Value:
-    return _merged(b, b.Add(text.length, b.Mul(text.word(0, 4), 8)), text.word(-4, 4), text)
+@handler("SparseCrossV2", limits="a constant separator")
+def sparse_cross_to_strings(b: Builder, *inputs: Value, N: int) -> list[Value]:
+    separator = require_text(inputs[-1], "the separator")
+    return _as_sparse(b, _joined(b, _sparse_then_dense(b, inputs[:-1], N), separator))
 
 
-def _from_8_bytes(b: Builder, text: _Decimal) -> Value:
-    front, back = b.Add(text.word(0, 8), _K2), text.word(-8, 8)
-    first = b.Add(b.Mul(_rotated(b, back, 37), text.multiplier), front)
-    return _merged(b, first, b.Mul(b.Add(_rotated(b, front, 25), back), text.multiplier), text)
+@handler("SparseCrossHashed", limits="integers, with a constant salt and number of buckets")
+def sparse_cross_with_salt(b: Builder, *inputs: Value, N: int) -> list[Value]:
+    """TensorFlow hashes four bytes of a sparse integer, and takes a dense one as it is."""
+    *tensors, count, is_strong, salt = inputs
+    key = require_ints(salt, "the salt") if require_int(is_strong, "strong_hash") else ()
+    features = []
+    for index, (values, splits) in enumerate(_sparse_then_dense(b, tensors, N)):
+        if values.dtype is DType.STRING or index < N:
+            text = (
+                _digits(b, values) if values.dtype is DType.STRING else Text.of_low_bytes(b, values)
+            )
+            values = keyed_hash(b, text, key) if key else fingerprint(b, text)
+        elif key:
+            raise Unsupported("takes a strong hash of dense integers, which TensorFlow cannot run")
+        features.append(_Column(values, splits))
+    hashed, splits = _crossed(b, features, partial(chained, b))
+    buckets = max(require_int(count, "the number of buckets"), 0) or END
+    return _as_sparse(b, _Column(bucket(b, hashed, buckets), splits))
 
 
-def _from_17_bytes(b: Builder, text: _Decimal) -> Value:
-    front, middle = b.Mul(text.word(0, 8), _K1), text.word(8, 8)
-    back, inner = b.Mul(text.word(-8, 8), text.multiplier), b.Mul(text.word(-16, 8), _K2)
-    first = b.Add(b.Add(_rotated(b, b.Add(front, middle), 43), _rotated(b, back, 30)), inner)
-    return _merged(b, first, b.Add(b.Add(front, _rotated(b, b.Add(middle, _K2), 18)), back), text)
+@handler("RaggedCross", limits=_OF_INTEGERS)
+def ragged_cross(
+    b: Builder,
+    *inputs: Value,
+    input_order: str,
+    hashed_output: bool,
+    num_buckets: int,
+    hash_key: int,
+    out_row_splits_type: DType,
+) -> list[Value]:
+    """`input_order` has a letter for each feature: ragged, sparse or dense."""
+    ragged, sparse = input_order.count("R"), input_order.count("S")
+    pairs = zip(inputs[:ragged], inputs[ragged : 2 * ragged], strict=True)
+    others = _sparse_then_dense(b, inputs[2 * ragged :], sparse)
+    kinds = {
+        "R": [_Column(values, int64(b, splits)) for values, splits in pairs],
+        "S": others[:sparse],
+        "D": others[sparse:],
+    }
+    features = [kinds[kind].pop(0) for kind in input_order]
+    if hashed_output:
+        values, splits = _hashed(b, features, hash_key, num_buckets)
+    else:
+        values, splits = _joined(b, features, _SEPARATOR)
+    return [values, cast(b, splits, out_row_splits_type)]
 
 
-def _merged(b: Builder, first: Value, second: Value, text: _Decimal) -> Value:
-    for _ in range(2):
-        first = _mixed(b, b.Mul(b.BitwiseXor(first, second), text.multiplier))
-    return b.Mul(first, text.multiplier)
+def _sparse_then_dense(b: Builder, inputs: Sequence[Value], count: int) -> list[_Column]:
+    """The indices of `count` sparse tensors, their values and shapes, then dense tensors."""
+    features = []
+    for at in range(count):
+        indices, values, shape = inputs[at : 3 * count : count]
+        sizes = count_by_row(b, columns(b, indices, 1)[0], b.Gather(shape, 0), is_sorted=True)
+        features.append(_Column(values, splits_of(b, sizes)))
+    for x in inputs[3 * count :]:
+        splits = b.Mul(iota(b, b.Add(length(b, x), 1)), dim(b, x, 1))
+        features.append(_Column(x, splits))
+    return features
 
 
-def _mixed(b: Builder, word: Value) -> Value:
-    return b.BitwiseXor(word, _shifted_down(b, word, 47))
+def _hashed(b: Builder, features: list[_Column], key: int, count: int) -> _Column:
+    numbers = [
+        _Column(fingerprint(b, _digits(b, x)) if x.dtype is DType.STRING else x, splits)
+        for x, splits in features
+    ]
+    hashed, splits = _crossed(b, numbers, partial(chained, b), b.const(key))
+    return _Column(bucket(b, hashed, count or END), splits)
 
 
-def _rotated(b: Builder, word: Value, places: int) -> Value:
-    return b.Add(_shifted_down(b, word, places), b.Mul(word, 2 ** (64 - places)))
+def _joined(b: Builder, features: list[_Column], separator: str) -> _Column:
+    texts = [_Column(cast(b, x, DType.STRING), splits) for x, splits in features]
+    return _crossed(b, texts, partial(joined, b, separator=separator))
 
 
-def _shifted_down(b: Builder, word: Value, places: int) -> Value:
-    return int64(b, b.BitShift(cast(b, word, DType.UINT64), places, direction="RIGHT"))
+def _crossed(
+    b: Builder, features: list[_Column], combine: Callable[[Value, Value], Value], *first: Value
+) -> _Column:
+    """Every choice of one value from each feature, the last feature's changing fastest."""
+    sizes = [lengths_of(b, feature.splits) for feature in features]
+    splits = splits_of(b, product(b, sizes))
+    rows, rest = rows_and_places(b, splits)
+    chosen: list[Value] = []
+    for (values, starts), size in zip(features[::-1], sizes[::-1], strict=True):
+        size = b.Gather(size, rows)
+        outer = b.Div(rest, size)
+        at = b.Add(b.Gather(starts, rows), b.Sub(rest, b.Mul(outer, size)))
+        chosen.insert(0, b.Gather(flatten(b, values), at))
+        rest = outer
+    return _Column(reduce(combine, [*first, *chosen]), splits)
+
+
+def _as_sparse(b: Builder, column: _Column) -> list[Value]:
+    rows, within = rows_and_places(b, column.splits)
+    shape = vector(b, b.Sub(length(b, column.splits), 1), count_to_hold(b, within))
+    return [stack(b, [rows, within], axis=1), column.values, shape]
+
+
+def _digits(b: Builder, texts: Value) -> Text:
+    """The bytes of strings are known only if they are integers that the model has just printed."""
+    found = match(P.Cast("numbers"), texts)
+    if not found or not DType.INT64.holds(found["numbers"].dtype):
+        raise Unsupported(
+            "has no ONNX form for strings: it hashes their bytes",
+            remedy="look the strings up as integers first, or cut the model after it with --inputs",
+        )
+    return Text.of_digits(b, flatten(b, int64(b, found["numbers"])))

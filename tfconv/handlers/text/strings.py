@@ -33,7 +33,7 @@ from tfconv.ir.idioms import (
 
 refused(
     *("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"),
-    *("SparseCrossHashed", "Fingerprint"),
+    "Fingerprint",
     cause="hashes bytes, which ONNX cannot",
 )
 refused(
@@ -96,28 +96,11 @@ def change_case(b: Builder, x: Value, *, encoding: str, node: Node) -> Value:
     if encoding:
         raise Unsupported(f"has the encoding {encoding!r}, whose case rules ONNX does not follow")
     if x.is_constant:
-        return _folded(b, x, getattr(bytes, action))
+        return folded(b, x, getattr(bytes, action))
     # StringNormalizer takes only vectors, and no empty one. The C locale is always installed.
     texts = b.Concat(flatten(b, x), [""], axis=0)
     texts = b.StringNormalizer(texts, case_change_action=action.upper(), locale="C")
     return reshape(b, slice_axis(b, texts, 0, 0, -1), b.Shape(x))
-
-
-@handler("AsString", limits="at run time, integers and booleans without a width")
-def as_string(
-    b: Builder, x: Value, *, precision: int, scientific: bool, shortest: bool, width: int, fill: str
-) -> Value:
-    if x.dtype is DType.STRING and width < 1:
-        return x
-    if x.dtype is DType.BOOL and width < 1:
-        return b.Gather(["false", "true"], int64(b, x))
-    if x.is_constant and (x.dtype.is_integer or x.dtype.is_float):
-        kind = "d" if x.dtype.is_integer else "g" if shortest else "e" if scientific else "f"
-        layout = f"%{fill}{width if width > 0 else ''}{f'.{precision}' * (precision >= 0)}{kind}"
-        return _folded(b, x, lambda number: (layout % number).encode())
-    if not x.dtype.is_integer or width > 0 or fill not in ("", "0", "-"):
-        raise Unsupported("formats numbers in a way that ONNX's Cast does not")
-    return b.Cast(x, to=DType.STRING)
 
 
 @handler("StringToNumber")
@@ -136,7 +119,7 @@ def full_match_of_input(b: Builder, x: Value, pattern: Value) -> Value:
     return full_match(b, x, pattern=require_text(pattern, "the pattern"))
 
 
-def _folded(b: Builder, x: Value, function: Callable[[Any], bytes]) -> Value:
+def folded(b: Builder, x: Value, function: Callable[[Any], bytes]) -> Value:
     array = require_constant(x, "its input")
     results = [function(item) for item in array.ravel().tolist()]
     return b.const(np.array(results, object).reshape(array.shape))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tfconv.ir import Node, Value, replace
+from tfconv.ir import DType, Node, Value, replace
 from tfconv.ir.rewrite import EDITED, P, Replacement, Rules, match
 from tfconv.rewriters.editing import BRANCHES, LOOPS
 from tfconv.rewriters.stage import SourceBuilder, SourceStage
@@ -36,6 +36,8 @@ def run(stage: SourceStage) -> None:
     for family in _families(stage.nodes()):
         shapes = [node.inputs[_SHAPE_INPUT[node.op]] for node in family if node.op in LIST_MAKERS]
         uniform = any(map(_needs_one_shape, family)) or all(map(_is_fully_known, shapes))
+        if any(node.attrs.get("element_dtype") is DType.VARIANT for node in family):
+            uniform = False  # Its elements are ragged tensors.
         grows = any(node.attrs.get("dynamic_size") for node in family)
         for node in family:
             if node.op in _UPDATES:

@@ -18,7 +18,7 @@ def one_bucket(b: SourceBuilder, texts: Value) -> Value:
     return b.Fill(shape, Value.of(0, DType.INT64))
 
 
-@RULES.matching(P.StringToHashBucketFast(_DIGITS))
+@RULES.matching(P["StringToHashBucketFast", "StringToHashBucketStrong"](_DIGITS))
 def hash_of_integers(b: SourceBuilder, node: Node, numbers: Value) -> Replacement:
     """The handler computes an integer's decimal digits with arithmetic."""
     if not (numbers.dtype.is_integer and DType.INT64.holds(numbers.dtype)):

@@ -175,8 +175,13 @@ class Importer:
         return [scope.edge(tensor) for tensor in results], scope.controls(effects)
 
     def _with_bodies(self, scope: Scope, site: Site, op: str, form: Form) -> Form:
-        """The form of a While, If or Case, with graphs in place of its functions' names."""
+        """The form of a loop, a branch or a dataset op, with its functions as graphs."""
         attrs = form.attrs.copy()
+        if key := op_kinds.DATASET_FUNCTIONS.get(op):
+            function = self._function(scope, attrs[key])
+            dtypes = [dtype_from(arg.type) for arg in function.proto.signature.input_arg]
+            attrs[key] = self._body(site, function, dtypes)
+            return form._replace(attrs=attrs)
         arguments = attrs["T"] if op.endswith("While") else attrs["Tin"]
         for key in op_kinds.BODY_ATTRIBUTES[op]:
             names = attrs[key] if key == "branches" else [attrs[key]]

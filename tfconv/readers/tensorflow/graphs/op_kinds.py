@@ -10,6 +10,13 @@ ALIASES = {
 
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall", "BatchFunction"})
 
+DATASET_FUNCTIONS = {
+    **dict.fromkeys(("FlatMapDataset", "MapDataset", "ReduceDataset", "ScanDataset"), "f"),
+    "ParallelMapDatasetV2": "f",
+    **dict.fromkeys(("FilterDataset", "TakeWhileDataset"), "predicate"),
+}
+"""The `tf.data` ops whose function is read, and the attribute that names it."""
+
 BODY_ATTRIBUTES = {
     f"{prefix}{op}": attributes
     for prefix in ("", "Stateless")
@@ -18,7 +25,7 @@ BODY_ATTRIBUTES = {
         "If": ("then_branch", "else_branch"),
         "Case": ("branches",),
     }.items()
-}
+} | {op: (attribute,) for op, attribute in DATASET_FUNCTIONS.items()}
 
 REGION_ATTRIBUTES = {
     **dict.fromkeys(["XlaReduce", "XlaVariadicReduce", "XlaVariadicReduceV2"], "reducer"),

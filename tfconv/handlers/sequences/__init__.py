@@ -1,0 +1,1 @@
+"""Sequences of labels: decoding, loss and distance."""

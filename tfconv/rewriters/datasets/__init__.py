@@ -1,0 +1,1 @@
+"""A `tf.data` pipeline that starts from tensors, as loops over lists."""
