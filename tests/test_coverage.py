@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -154,3 +155,41 @@ def test_the_page_searches_and_filters_in_a_browser(product, tmp_path):
     )
     title = html.unescape(re.search("<title>(.*)</title>", done.stdout)[1])
     assert json.loads(title) == [["SEGMENT_SUM", "UNSORTED_SEGMENT_SUM"], [], [], ["Cumsum"]]
+
+
+def test_every_tensorflow_op_is_of_one_kind(product):
+    census = product.data["tensorflow_ops"]
+    kinds = {entry["op"]: entry["kind"] for entry in census["ops"]}
+    assert {name for name in dir(tf.raw_ops) if name[0].isupper()} <= kinds.keys()
+    assert Counter(kinds.values()) == census["counts"]
+    inference = [kind for kind in kinds.values() if kind != "not_inference"]
+    assert census["share"] == inference.count("converts") / len(inference)
+    assert f"{census['share']:.1%}" in product.render("text")
+    rows = {entry["op"] for entry in product.data["ops"] if entry["format"] == "tensorflow"}
+    assert {kinds[name] for name in rows & kinds.keys()} == {"converts"}
+    for entry in census["ops"]:
+        assert bool(entry["reason"]) == (entry["kind"] in ("not_inference", "no_onnx_form"))
+    assert [kinds[name] for name in ["ResourceGather", "ResourceApplyAdam", "Substr", "Eig"]] == [
+        "converts",
+        "not_inference",
+        "no_onnx_form",
+        "not_written",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("function", "said"),
+    [
+        (tf.math.special.spence, "Spence .* its handler is not written yet"),
+        (tf.io.serialize_tensor, "has no ONNX form: it writes bytes into a string"),
+        (
+            lambda x: tf.raw_ops.ScalarSummary(tags=["a", "b"], values=x),
+            "cannot be in an inference graph: it logs",
+        ),
+    ],
+)
+def test_a_refusal_says_which_kind_it_is(function, said):
+    with tf.Graph().as_default() as source:
+        tf.identity(function(tf.compat.v1.placeholder(tf.float32, [2])), name="y")
+    with pytest.raises(tfconv.UnsupportedModelError, match=said):
+        tfconv.convert_graph(source.as_graph_def(), outputs=["y:0"], verify=False)

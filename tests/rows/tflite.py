@@ -254,6 +254,16 @@ CASES = [
     ),
     case("ONE_HOT", fed([2, 0, -1]), 3, 5.0, 1.0, out=F32, axis=0),
     case("EMBEDDING_LOOKUP", ints(4, low=0, high=5), weights(6, 3), out=F32),
+    *(
+        case(
+            "EMBEDDING_LOOKUP_SPARSE",
+            *(fed([1, 3, 0, 1]), fed([[0, 0, 0], [0, 0, 1], [1, 0, 0], [1, 1, 2]]), [2, 2, 3]),
+            *(floats(4, low=0.5), weights(4, 3, 2)),
+            out=F32,
+            combiner=combiner,
+        )
+        for combiner in range(3)
+    ),
     case("HASHTABLE_LOOKUP", fed([9, 4, 2]), [2, 5, 9], weights(3, 2), out=[F32, "uint8"]),
     *(Case(row, FIND) for row in ("HASHTABLE", "HASHTABLE_FIND")),
     *(Case(row, SIZE) for row in ("HASHTABLE_IMPORT", "HASHTABLE_SIZE")),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tfconv.handlers.standing import Kind
+
 _FORMATS = {"tensorflow": "TensorFlow", "tflite": "TFLite", "stablehlo": "StableHLO"}
 
 
@@ -59,6 +61,7 @@ def _product(data: dict[str, Any]) -> list[Section]:
     ops = [[o["op"], o["opset"], _FORMATS[o["format"]], o["limits"]] for o in data["ops"]]
     return [
         Section("Ops by opset", [], ["opset", *kinds.values()], totals, "chart"),
+        *_census(data.get("tensorflow_ops")),
         Section("On-device runtimes", [], ["runtime", "kernels converted", "missing"], runtimes),
         Section(
             "Targets",
@@ -83,6 +86,36 @@ def _product(data: dict[str, Any]) -> list[Section]:
     ]
 
 
+def _census(census: dict[str, Any] | None) -> list[Section]:
+    if census is None:
+        return []
+    groups: dict[tuple[str, str], list[str]] = {}
+    for entry in census["ops"]:
+        groups.setdefault((entry["kind"], entry["reason"]), []).append(entry["op"])
+    rows = [
+        [kind.value, reason and f"it {reason}", len(ops), _listed(kind, ops)]
+        for kind in Kind
+        for (name, reason), ops in sorted(groups.items())
+        if name == kind.name.lower()
+    ]
+    sentence = (
+        f"TensorFlow defines {census['total']:,} ops, of which {census['inference']:,} can be in "
+        f"an inference graph. Of those, {census['counts']['converts']:,} convert: "
+        f"{census['share']:.1%}. Each op counts once, however rare or old it is."
+    )
+    return [
+        Section("All of TensorFlow's ops", [sentence], ["an op that", "why", "ops", "which"], rows)
+    ]
+
+
+def _listed(kind: Kind, ops: list[str]) -> str:
+    """The gaps in full, and a sample of the rest."""
+    if kind in (Kind.NOT_WRITTEN, Kind.NO_ONNX_FORM) or len(ops) <= _SAMPLE:
+        return ", ".join(ops)
+    return f"such as {', '.join(ops[:: len(ops) // _SAMPLE][:_SAMPLE])}"
+
+
+_SAMPLE = 4
 _SHARES = ("plain", "weighted")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfconv.config import Options
+from tfconv.coverage.census import census_facts
 from tfconv.handlers.loading import load_all
 from tfconv.handlers.registry import ABSORBED, EQUIVALENTS, HANDLERS
 from tfconv.handlers.table import rows_of, table
@@ -43,6 +44,7 @@ def product_facts(options: Options) -> dict[str, Any]:
         "runtimes": [_runtime_facts(p) for p in profiles.values() if p.format != "onnx"],
         "targets": [_target_facts(name) for name, p in profiles.items() if p.format == "onnx"],
         "ops": ops,
+        "tensorflow_ops": census_facts(),
     }
 
 

@@ -42,7 +42,7 @@ ABSORBED: dict[str, str] = {}
 """Ops of the table that never reach a handler, and what becomes of each."""
 
 REFUSED: dict[str, str] = {}
-"""Ops that are not in the table because ONNX cannot express them, and why."""
+"""Other dialects' ops that ONNX cannot express, and why. TensorFlow's are in `standing`."""
 
 
 class Strategy(NamedTuple):

@@ -14,16 +14,13 @@ from tfconv.errors import (
 )
 from tfconv.handlers.calling import Handler
 from tfconv.handlers.common.operands import Complex, Composite, Operand
-from tfconv.handlers.inexpressible import cut_after_refused_ops
+from tfconv.handlers.inexpressible import cut_after_refused_ops, refusal_of
 from tfconv.handlers.loading import load_all
-from tfconv.handlers.registry import ABSORBED, REFUSED, dispatch, select
+from tfconv.handlers.registry import dispatch, select
 from tfconv.handlers.table import rows_of
 from tfconv.ir import Builder, Context, Graph, Node, Origin, Value
 from tfconv.ir.dialects import dialect_of, unqualified
 
-_UNSUPPORTED_OP_REMEDY = (
-    "cut it off with --inputs or --outputs, or pass it through with --custom-ops"
-)
 # What sizes, axes and options out of range raise. A damaged file can hold any.
 _BAD_VALUES = (ArithmeticError, LookupError, ValueError)
 
@@ -127,11 +124,7 @@ class _Translator:
             self.context.dialects.add(dialect_of(node.op))
             return
         load_all()
-        if node.op in ABSORBED:
-            raise Unsupported(f"is supported only as {ABSORBED[node.op]}")
-        if node.op in REFUSED:
-            raise Unsupported(REFUSED[node.op], remedy=self.cut)
-        raise Unsupported("is not supported", remedy=_UNSUPPORTED_OP_REMEDY)
+        raise refusal_of(node.op, lambda: self.cut)
 
     def _survey(self, node: Node) -> None:
         """Check a node whose inputs failed to convert against the table alone."""

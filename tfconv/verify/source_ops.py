@@ -18,7 +18,7 @@ _TENSORFLOW_MEMBERS = """
     Detection:CombinedNonMaxSuppression NonMaxSuppression:NonMaxSuppressionV2,NonMaxSuppressionV3
     NonMaxSuppression:NonMaxSuppressionV4,NonMaxSuppressionV5,NonMaxSuppressionWithOverlaps
     Pad:PadV2 Reverse:ReverseV2 Round:Rint Select:SelectV2 Shape:ShapeN StringSplit:StringSplitV2
-    TopK:TopKV2 Unique:UniqueV2 While:StatelessWhile
+    ExtractGlimpse:ExtractGlimpseV2 TopK:TopKV2 Unique:UniqueV2 While:StatelessWhile
     Recurrent:BlockLSTM,BlockLSTMV2,CudnnRNN,CudnnRNNV2,CudnnRNNV3,GRUBlockCell,LSTMBlockCell
 """
 _TFLITE_MEMBERS = """
@@ -101,7 +101,7 @@ SHAPE_QUERIES = families("Shape Size Rank ZerosLike OnesLike")
 
 STEPPED = families(
     """Round Floor Ceil Sign FloorDiv FloorMod TruncateDiv Mod Atan2 Angle RGBToHSV CropAndResize
-    FakeQuant NonMaxSuppression Detection
+    FakeQuant NonMaxSuppression Detection ExtractGlimpse MaxPool3DGrad
     tflite.Custom:MaxPoolingWithArgmax2D tflite.Custom:TransformTensorBilinear"""
 )
 """They are discontinuous, though their results may be floats."""
@@ -128,7 +128,8 @@ BOUNDS = {"Relu": (0,), "Relu6": (0, 6), "Relu0To1": (0, 1), "ReluN1To1": (-1, 1
 
 
 def is_draw(node: Node | None) -> bool:
-    return family(node) in RANDOM
+    is_noisy_glimpse = node and family(node) == "ExtractGlimpse" and node.attrs["noise"] != "zero"
+    return family(node) in RANDOM or bool(is_noisy_glimpse)
 
 
 def is_unordered(node: Node | None) -> bool:
@@ -143,9 +144,20 @@ def scores_of(node: Node | None) -> Value | None:
     return node.outputs[2 if dialect_of(node.op) == TFLITE else 1]
 
 
+def gives_vectors(node: Node) -> bool:
+    """Whether singular vectors or eigenvectors of it are used. It leaves their signs open."""
+    return family(node) in ("Svd", "SelfAdjointEigV2") and any(y.users for y in node.outputs[1:])
+
+
+def is_beam_search(node: Node) -> bool:
+    """It leaves open which of two equally likely prefixes it keeps."""
+    return family(node) == "CTCBeamSearchDecoder"
+
+
 def is_ambiguous(node: Node) -> bool:
     """Whether it may have more than one right result."""
-    return is_unordered(node) or is_narrowing_cast(node) or family(node) == "Detection"
+    is_order_open = is_unordered(node) or is_beam_search(node) or family(node) == "Detection"
+    return is_order_open or is_narrowing_cast(node) or gives_vectors(node)
 
 
 def is_narrowing_cast(node: Node | None) -> bool:

@@ -12,7 +12,7 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import accumulate, place, reduce_by_row, rows_like
 from tfconv.handlers.common.axes import merged
 from tfconv.handlers.common.positions import as_column, length, positions, unravel
-from tfconv.handlers.registry import handler, refused
+from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (
     END,
@@ -29,17 +29,6 @@ from tfconv.ir.idioms import (
     reshape,
     slice_axis,
     vector,
-)
-
-refused(
-    *("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"),
-    "Fingerprint",
-    cause="hashes bytes, which ONNX cannot",
-)
-refused(
-    *("StringLength", "StringStrip", "Substr", "UnicodeDecode", "UnicodeDecodeWithOffsets"),
-    *("UnicodeEncode", "UnicodeTranscode"),
-    cause="works on the bytes of strings, which ONNX cannot reach",
 )
 
 

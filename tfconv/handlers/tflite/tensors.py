@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from tfconv.handlers.arrays.accumulation import accumulate, rows_like
+from tfconv.handlers.common.positions import as_column, located, ravel
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.idioms import cast, vector, zeros
+from tfconv.ir.idioms import cast, full, product, rank_of, reshape, vector, zeros
+
+_SUM, _MEAN = 0, 1  # The third combiner divides by the root of the squared weights' sum.
 
 
 @handler("tflite.EMBEDDING_LOOKUP")
@@ -17,6 +21,35 @@ def embedding_lookup(b: Builder, indices: Value, table: Value) -> Value:
     if "axis" in node.attrs:
         parameters = [b.Gather(each, indices) for each in parameters]
     return b.DequantizeLinear(b.Gather(integers, indices), *parameters, **node.attrs)
+
+
+@handler("tflite.EMBEDDING_LOOKUP_SPARSE")
+def embedding_lookup_sparse(
+    b: Builder,
+    ids: Value,
+    indices: Value,
+    shape: Value,
+    weights: Value,
+    table: Value,
+    *,
+    combiner: int = _SUM,
+) -> Value:
+    """The weighted rows of a sparse tensor's ids, combined along its last axis."""
+    coordinates, sizes = located(b, indices, shape)
+    *outer, _ = sizes
+    cells = ravel(b, coordinates[:-1], outer) if outer else b.Mul(coordinates[0], 0)
+
+    def summed(x: Value) -> Value:
+        base = rows_like(b, x, product(b, outer), 0)
+        return accumulate(b, "Add", base, cells, x, is_sorted=True)
+
+    weights = as_column(b, weights, rank_of(table))
+    totals = summed(b.Mul(b.Gather(table, ids), weights))
+    if combiner != _SUM:
+        scale = summed(weights) if combiner == _MEAN else b.Sqrt(summed(b.Mul(weights, weights)))
+        is_filled = b.Greater(summed(full(b, b.Shape(weights), 1, weights.dtype)), 0)
+        totals = b.Where(is_filled, b.Div(totals, scale), 0)
+    return reshape(b, totals, *outer, b.Shape(table, start=1))
 
 
 @handler("tflite.HASHTABLE_LOOKUP")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,7 @@ _MOST_USES = 2000
 _MASK_PENALTY = 1e3
 _SAMPLE_RATE = 16000
 _UNSORTED_SEGMENTS = [f"UnsortedSegment{kind}" for kind in ("Sum", "Max", "Min", "Prod")]
+_NUMERAL = re.compile(rb" *[-+]?\d+\.?\d*(e[-+]?\d+)? *")
 _SHIFTS = ("Div", "Sub")
 
 
@@ -50,6 +52,9 @@ _ROLES = {
     "infinity": _uses("IsInf IsFinite"),
     "permutation": _uses("InvertPermutation"),
     "positive definite": _uses("Cholesky MatrixInverse MatrixSolve MatrixTriangularSolve"),
+    "range of diagonals": _uses(
+        "MatrixDiagPartV2:1 MatrixDiagPartV3:1 MatrixDiagV2:1 MatrixDiagV3:1"
+    ),
     "numeral": _uses("StringToNumber"),
 }
 
@@ -183,6 +188,9 @@ def _note_constants(domain: Domain, node: Node, op: str, index: int) -> None:
     elif (op, index) == ("LookupTableFind", 1) and other and other.producer:
         keys = other.producer.attrs.get("keys")
         domain.keys += keys.load().ravel().tolist() if keys else []
+    elif op == "AsString":
+        texts = sorted(node.attrs.get("compared_with", ()))
+        domain.keys += [float(text) for text in texts if _NUMERAL.fullmatch(text)]
     elif (op, index) == ("HashtableLookup", 0) and other and other.array is not None:
         domain.keys += other.array.ravel().tolist()
     elif op in ("Equal", "NotEqual") and number is not None:

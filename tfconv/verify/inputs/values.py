@@ -105,6 +105,8 @@ def _integers(
         room = _SPARSE_SIDE ** shape[1]
         places = np.sort(rng.choice(room, shape[0], replace=shape[0] > room))
         return np.stack(np.unravel_index(places, [_SPARSE_SIDE] * shape[1]), axis=1)
+    if "range of diagonals" in roles and shape == (2,):
+        return np.sort(rng.choice(np.arange(-1, 3), 2, replace=False))
     if "permutation" in roles and len(shape) == 1:
         return rng.permutation(shape[0])
     if "mask" in roles and "index" not in roles:

@@ -13,10 +13,18 @@ import numpy as np
 from tfconv.ir import Array, Node, Value
 from tfconv.verify.compare.distance import difference, distribution_difference, is_alike
 from tfconv.verify.compare.noise import Noise
-from tfconv.verify.compare.tolerance import Tolerance
+from tfconv.verify.compare.spectra import are_eigenvectors, are_singular_vectors
+from tfconv.verify.compare.tolerance import Tolerance, precision, rounding_size
 from tfconv.verify.localize.variants import Arrays, Variants
 from tfconv.verify.runtimes.source import Feed
-from tfconv.verify.source_ops import is_ambiguous, is_draw, is_unordered, scores_of
+from tfconv.verify.source_ops import (
+    gives_vectors,
+    is_ambiguous,
+    is_beam_search,
+    is_draw,
+    is_unordered,
+    scores_of,
+)
 from tfconv.verify.traits import UNSTABLE, Trait, cut_points
 
 _ENOUGH_DRAWS = 1000
@@ -73,7 +81,13 @@ class Pieces:
             return self._draw_fault(value)
         if node and is_ambiguous(node) and self._has_shared_operands(node):
             left &= ~UNSTABLE
-            if is_alike(actual, expected):
+            if gives_vectors(node):
+                if self._fits_definition(node, value, left):
+                    return ""
+            elif is_beam_search(node):
+                if self._has_ties(node, left):
+                    return ""
+            elif is_alike(actual, expected):
                 actual, expected = self._without_freedom(node, actual, expected)
         if left & UNSTABLE:
             return None
@@ -96,6 +110,40 @@ class Pieces:
         varying = [x for x in node.inputs if Trait.VARIES in self._traits.get(x, Trait.NONE)]
         return all(x in self._cuts or not x.producer for x in varying)
 
+    def _has_ties(self, node: Node, trait: Trait) -> bool:
+        """Whether a rounding error changes the source's own choices."""
+        choices = [y for y in node.outputs if y in self._ends and y.dtype.is_integer]
+        return any(
+            spread.any()
+            for y in choices
+            for spread in self._noise.magnified_rounding(
+                self._ends[y], self.trial.expected[y], trait
+            )
+        )
+
+    def _fits_definition(self, node: Node, value: Value, trait: Trait) -> bool:
+        """Each value of a decomposition has the rounding error of the largest."""
+        matrices, actual = self._given(node.inputs[0]), self.trial.actual
+        if value is node.output:
+            expected = self.trial.expected[value]
+            largest = np.abs(expected).max(-1, keepdims=True, initial=0)
+            return not difference(
+                actual[value], expected, np.full_like(expected, rounding_size(trait)) * largest
+            )
+        shown = [y for y in node.outputs[1:] if y in actual]
+        if matrices is None or not all(is_alike(actual[y], self.trial.expected[y]) for y in shown):
+            return False
+        if len(node.outputs) == 2:
+            return are_eigenvectors(matrices, actual[shown[0]], precision(trait))
+        u, v = map(actual.get, node.outputs[1:])
+        return are_singular_vectors(matrices, u, v, precision(trait))
+
+    def _given(self, x: Value) -> Array | None:
+        """An operand that both runtimes were given."""
+        if x in self._cuts:
+            return self.trial.expected[x]
+        return x.array if x.is_constant else self._feed.get(x.name)
+
     def _without_freedom(self, node: Node, actual: Array, expected: Array) -> tuple[Array, Array]:
         """Two results of an ambiguous op, with what the source leaves open made the same."""
         if is_unordered(node):
@@ -104,8 +152,7 @@ class Pieces:
             ranked = self.trial.expected.get(scores, np.zeros((1, 1)))
             is_tied = ((np.diff(ranked) == 0) & (ranked[:, 1:] != 0)).any() and actual.ndim > 1
             return (np.sort(actual, 1), np.sort(expected, 1)) if is_tied else (actual, expected)
-        x, dtype = node.inputs[0], node.output.dtype
-        given = self.trial.expected[x] if x in self._cuts else self._feed.get(x.name)
+        given, dtype = self._given(node.inputs[0]), node.output.dtype
         if given is None:
             return actual, expected
         saturated = np.trunc(given).clip(dtype.lowest, dtype.highest)

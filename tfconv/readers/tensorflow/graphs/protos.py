@@ -48,6 +48,10 @@ def binary_from_text(kind: str, data: bytes) -> bytes:
     return message.SerializeToString()
 
 
+def op_names() -> list[str]:
+    return list(_generated("ops.txt"))
+
+
 def op_definition(op: str) -> Message | None:
     """The OpDef of one of TensorFlow's own ops."""
     encoded = _generated("ops.txt").get(op)
