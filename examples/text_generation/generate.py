@@ -11,7 +11,7 @@ import onnxruntime
 
 
 def greedy(session, prompt):
-    """Yield the likeliest next token, again and again. The cache spares reading the earlier ones."""
+    """Yield the likeliest next token, again and again. The cache stands for the earlier ones."""
     (shape,) = [value.shape for value in session.get_inputs() if value.name == "past"]
     past = np.zeros([{"batch": 1, "seen": 0}.get(dim, dim) for dim in shape], np.float32)
     ids, length = np.int64([prompt]), len(prompt)

@@ -69,6 +69,7 @@ def _parser() -> shared.Parser:
     shared.add_target_flags(parser, "18")
     add = parser.add_argument_group("conversion").add_argument
     add("--no-optimize", dest="optimize", action="store_false", help="skip the optimizer")
+    add("--float16", action="store_true", help="weights and arithmetic in half precision")
     add("--custom-ops", metavar="OP[:DOMAIN],...", help="ops to pass through as they are")
     add(
         "--extra-opset",

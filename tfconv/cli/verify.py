@@ -43,6 +43,7 @@ def _parser() -> shared.Parser:
     parser.add_argument("paths", nargs="+", metavar="SOURCE MODEL.onnx")
     shared.add_source_flags(parser)
     shared.add_boundary_flags(parser)
-    shared.add_verification_flags(parser)
+    add = shared.add_verification_flags(parser).add_argument
+    add("--float16", action="store_true", help="the model works in half precision")
     shared.add_verbosity_flags(parser)
     return parser

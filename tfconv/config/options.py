@@ -81,6 +81,7 @@ class Options:
     opset: int | str | None = None
     target: Parsed[AnyPath | None, str | None] = Parsed(os.fspath, None)
     optimize: bool = True
+    float16: bool = False
     name: str | None = None
 
     # Which part of the source to read, and how.

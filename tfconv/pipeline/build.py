@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from tfconv.config import Options
 from tfconv.errors import Problem, UnsupportedModelError
 from tfconv.handlers.custom import ops_without_rows, own_handlers
 from tfconv.handlers.translate import below_their_rows, translate
-from tfconv.ir import Context, Origin
+from tfconv.ir import Context, Graph, Origin
 from tfconv.ir.dialects import unqualified
+from tfconv.ir.rewrite import Pass
 from tfconv.ir.shapes import ShapeEnv
 from tfconv.legalizer import legalize
 from tfconv.optimizer import KEEP_QUANTIZED, PASSES, optimize
@@ -35,7 +37,9 @@ class Built(NamedTuple):
     """What the model requires of the source's input sizes."""
 
 
-def build(job: Job, target: Target) -> Built:
+def build(
+    job: Job, target: Target, add_outputs: Callable[[Graph, Context], list[str]] | None = None
+) -> Built:
     """Translate, optimize and legalize. The job's source is left as it is."""
     source, options = job.source, job.options
     context = Context(target)
@@ -47,6 +51,13 @@ def build(job: Job, target: Target) -> Built:
     if options.optimize:
         skipped = KEEP_QUANTIZED if options.dequantize else None
         optimize(graph, context, [each for each in PASSES if each is not skipped])
+    if options.float16:
+        from tfconv.optimizer.precision.float16 import use_float16
+
+        halve = partial(use_float16, excluded=job.float32_nodes)
+        optimize(graph, context, [Pass("use float16", halve)])
+    if add_outputs:
+        output_names += add_outputs(graph, context)
     if not domains:
         require_output_ranks(graph.outputs)
     # After optimizing, since an op that has been folded or fused away needs no row.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tfconv.config import Boundary, Options
+from tfconv.ir import Origin
 from tfconv.pipeline.boundary import plan_boundary
 from tfconv.pipeline.cuts import infer_shapes_at_cuts
 from tfconv.pipeline.loading import load
@@ -22,6 +23,8 @@ class Job:
     source: SourceModel
     boundary: Boundary
     options: Options
+    float32_nodes: frozenset[Origin] = frozenset()
+    """The source nodes that have been seen to leave float16's range."""
 
 
 def read_source(location: Location, options: Options) -> SourceModel:

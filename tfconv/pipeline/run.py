@@ -41,6 +41,11 @@ def convert_graph(options: Options) -> Conversion:
         job = plan_job(location, read_source(location, options), options)
         options.progress("converting")
         built = build_or_advise(job, target)
+        if options.float16:
+            from tfconv.pipeline.calibration import calibrated
+
+            job = calibrated(job, built.model.opset, verifier)
+            built = build_or_advise(job, target) if job.float32_nodes else built
         if verifier is None:
             return Conversion(job, built, Verification("not verified", "verification is off"))
 

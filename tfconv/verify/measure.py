@@ -51,7 +51,7 @@ class Measurer:
         is_foreign: bool,
     ) -> None:
         self.variants, self.source, self.is_foreign = variants, variants.source, is_foreign
-        self.traits = find_traits(variants.model.graph)
+        self.traits = find_traits(variants.model.graph, variants.rounding)
         self._tolerance, self._thresholds, self._layers = tolerance, thresholds, layers
 
     def measure(self, sample: Sample, actual: Feed) -> Measurement:

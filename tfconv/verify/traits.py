@@ -50,9 +50,10 @@ def is_discontinuous(node: Node) -> bool:
     return (decides or op in source_ops.STEPPED) and any(map(_is_inexact, node.inputs))
 
 
-def find_traits(graph: Graph) -> dict[Value, Trait]:
-    """The traits of the graph's own values, constant outputs included."""
-    return _Analysis().run(graph, [Trait.VARIES] * len(graph.inputs))
+def find_traits(graph: Graph, common: Trait = Trait.NONE) -> dict[Value, Trait]:
+    """The traits of the graph's own values, constant outputs included. All have `common`."""
+    traits = _Analysis().run(graph, [Trait.VARIES] * len(graph.inputs))
+    return {value: trait | common for value, trait in traits.items()} if common else traits
 
 
 def cut_points(graph: Graph, traits: Mapping[Value, Trait]) -> list[Value]:

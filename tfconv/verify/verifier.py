@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,10 +24,13 @@ from tfconv.verify.runtimes import lite_model, onnx_model, tensorflow_model
 from tfconv.verify.runtimes.candidate import Candidate, Fault
 from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.lite_source import LiteSource
-from tfconv.verify.runtimes.source import Source
+from tfconv.verify.runtimes.source import Feed, Source
 from tfconv.verify.runtimes.tensorflow_source import TensorFlowSource
 from tfconv.verify.runtimes.worker import Worker, uninterrupted
 from tfconv.verify.survey import Survey, weights_of
+from tfconv.verify.traits import Trait
+
+_OBSERVED_SAMPLES = 3
 
 
 class Verifier:
@@ -70,9 +74,7 @@ class Verifier:
         `rebuild` converts a variant of the source, and a foreign file is one that it did not make.
         `shapes` relates the sizes of the inputs.
         """
-        gigabytes = sum(x.size * x.dtype.numpy.itemsize for x in weights_of(model.graph)) / 1e9
-        for worker in (self._source_worker, self._onnx_worker):
-            worker.restart_clock(gigabytes)
+        self._restart_clocks(model)
         try:
             with np.errstate(all="ignore"):
                 outcome = self._check(model, Path(path), boundary, rebuild, shapes, is_foreign)
@@ -84,6 +86,29 @@ class Verifier:
             remarks = filter(None, [model.original.remark, outcome.reason])
             outcome = replace(outcome, reason="; ".join(remarks))
         return replace(outcome, runtime=self._source_worker.runtime)
+
+    def observe(
+        self, model: SourceModel, path: Path, boundary: Boundary, shapes: ShapeEnv, names: list[str]
+    ) -> list[Feed]:
+        """These further outputs of the ONNX file, on the user's data or on the first samples."""
+        _require_runnable(model)
+        self._restart_clocks(model)
+        candidate = Candidate(self._onnx_worker, "model", path, model, boundary)
+        source = self._open_source(model)
+        try:
+            with np.errstate(all="ignore"):
+                if self._data:
+                    samples = self._given(model, source, boundary)
+                else:
+                    samples = islice(Sampler(model, source, shapes), _OBSERVED_SAMPLES)
+                return [candidate.run_with(sample.feed, {}, names)[0] for sample in samples]
+        except Fault as fault:
+            raise CannotVerify(str(fault)) from fault
+
+    def _restart_clocks(self, model: SourceModel) -> None:
+        gigabytes = sum(x.size * x.dtype.numpy.itemsize for x in weights_of(model.graph)) / 1e9
+        for worker in (self._source_worker, self._onnx_worker):
+            worker.restart_clock(gigabytes)
 
     def _check(
         self,
@@ -101,7 +126,8 @@ class Verifier:
             sampler, layers = Sampler(model, source, shapes), None
             if isinstance(source, LiteSource) and source.layers:
                 layers = Layers(source, candidate, self.scratch)
-            variants = Variants(model, source, self._onnx_worker, rebuild)
+            rounding = Trait.FLOAT16 if self._options.float16 else Trait.NONE
+            variants = Variants(model, source, self._onnx_worker, rebuild, rounding)
             thresholds = sampler.aims.thresholds
             measurer = Measurer(variants, self._tolerance, thresholds, layers, is_foreign)
             survey = Survey(candidate, measurer, [self._source_worker, self._onnx_worker])

@@ -68,7 +68,7 @@ class _Search:
         graph, ancestors = variants.model.graph, _ancestors([wrong])
         values = [value for node in graph.nodes() for value in node.outputs if value in ancestors]
         self._ends = variants.source.ends_of(values)
-        self._traits = find_traits(graph)
+        self._traits = find_traits(graph, variants.rounding)
         self._shapes = {x: feed[x.name].shape for x in graph.inputs if x.name in feed}
         self.cuts = [value for value in cut_points(graph, self._traits) if value in self._ends]
         self._excused: set[Value] = set()

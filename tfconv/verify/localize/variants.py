@@ -47,8 +47,10 @@ class _Variant(NamedTuple):
 
 class Variants:
     def __init__(
-        self, model: SourceModel, source: Source, worker: Worker, rebuild: Rebuild
+        self, model: SourceModel, source: Source, worker: Worker, rebuild: Rebuild, rounding: Trait
     ) -> None:
+        """`rounding` is the precision that the conversion has imposed on the whole model."""
+        self.rounding = rounding
         self.model, self.source = model, source
         self._worker, self._rebuild = worker, rebuild
         self._loaded: dict[str, _Variant] = {}
@@ -103,7 +105,7 @@ class Variants:
         if slot not in self._loaded or self._loaded[slot].key != key:
             self._loaded.pop(slot, None)
             graph = _copy(self.model.graph, watched, shapes)
-            traits = find_traits(graph)
+            traits = find_traits(graph, self.rounding)
             by_original = {x: traits[y] for x, y in zip(watched, graph.outputs, strict=True)}
             self._loaded[slot] = _Variant(key, self.load(slot, graph), by_original)
         return self._loaded[slot]
