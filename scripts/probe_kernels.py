@@ -20,8 +20,8 @@ OPEN_ENDED = 2**31 - 1
 HOLLOW = {("GRU", "float64"), ("LSTM", "float64")}
 DTYPES = {"tensor(float)": "float32", "tensor(double)": "float64"} | {
     f"tensor({name})": name
-    for name in """bfloat16 bool float16 int4 int8 int16 int32 int64 string uint4 uint8 uint16
-    uint32 uint64""".split()
+    for name in """bfloat16 bool float8e4m3fn float16 int4 int8 int16 int32 int64 string uint4
+    uint8 uint16 uint32 uint64""".split()
 }
 
 

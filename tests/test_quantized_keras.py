@@ -127,6 +127,20 @@ def test_calibrated_weights(variant, opset):
     assert bits_per_weight(model) < (5.5 if opset >= 21 else 9.5)
 
 
+def test_float8_rounds_as_keras_does(quantized):
+    saved, x, expected = quantized(dense, "float8")
+    assert_same(run(converted(saved, 19), x), expected)
+    with pytest.raises(tfconv.UnsupportedModelError, match="--opset 19"):
+        converted(saved, 18)
+
+
+def test_a_cast_to_float8_overflows_to_nan():
+    function = tf.function(lambda x: tf.cast(tf.cast(x, "float8_e4m3fn"), tf.float32))
+    x = np.float32([0.3, -17, 448, 1e4, 1e-3])
+    model = converted(function.get_concrete_function(tf.TensorSpec([5])), 19)
+    np.testing.assert_array_equal(run(model, x), function(x))
+
+
 def test_8_bit_weights_times_floats_stay_exact():
     codes = np.random.default_rng(0).integers(-2, 3, (WIDTH, WORDS), np.int8)
     function = tf.function(lambda x: x @ (tf.cast(codes, tf.float32) * 0.5))

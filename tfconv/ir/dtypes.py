@@ -29,6 +29,7 @@ class DType(Enum):
     COMPLEX64 = 14
     COMPLEX128 = 15
     BFLOAT16 = 16
+    FLOAT8E4M3FN = 17
     UINT4 = 21
     INT4 = 22
     RESOURCE = -1
@@ -50,10 +51,10 @@ class DType(Enum):
     @cached_property
     def numpy(self) -> np.dtype[Any]:
         """Strings are held as `bytes` in object arrays, and 4-bit integers one to a byte."""
-        if self is DType.BFLOAT16 or self.is_nibble:
+        if self in (DType.BFLOAT16, DType.FLOAT8E4M3FN) or self.is_nibble:
             import ml_dtypes
 
-            return np.dtype(getattr(ml_dtypes, str(self)))
+            return np.dtype(getattr(ml_dtypes, str(self).replace("8e", "8_e")))
         return np.dtype(object if self is DType.STRING or self.is_handle else str(self))
 
     @property
@@ -72,6 +73,8 @@ class DType(Enum):
         """The highest finite value."""
         if self.is_nibble:
             return 15 if self.is_unsigned else 7
+        if self is DType.FLOAT8E4M3FN:
+            return 448
         if self is DType.BFLOAT16:
             return (2 - 2.0**-7) * 2.0**127
         return float(np.finfo(self.numpy).max) if self.is_float else int(np.iinfo(self.numpy).max)
@@ -85,6 +88,8 @@ class DType(Enum):
         """Whether every value of `other` survives a cast to this type."""
         if DType.STRING in (self, other):
             return self is other
+        if self is DType.FLOAT8E4M3FN:
+            return other in (self, DType.BOOL)
         if self.is_float and other.is_integer:
             return other.bits < self.bits and self is not DType.BFLOAT16
         return bool(np.can_cast(other.numpy, self.numpy))
@@ -100,4 +105,4 @@ NIBBLES = {DType.INT8: DType.INT4, DType.UINT8: DType.UINT4}
 
 @cache
 def _from_numpy(dtype: np.dtype[Any]) -> DType:
-    return DType.STRING if dtype.kind in "OSU" else DType[dtype.name.upper()]
+    return DType.STRING if dtype.kind in "OSU" else DType[dtype.name.upper().replace("_", "")]

@@ -10,7 +10,13 @@ from tfconv.ir.dtypes import DType
 LARGEST_SIZE = 2**31 - 1
 """Sizes are taken to fit in int32, as TensorFlow's own Shape op takes them."""
 
-_SIGNIFICANT_BITS = {DType.BFLOAT16: 8, DType.FLOAT16: 11, DType.FLOAT32: 24, DType.FLOAT64: 53}
+_SIGNIFICANT_BITS = {
+    DType.FLOAT8E4M3FN: 4,
+    DType.BFLOAT16: 8,
+    DType.FLOAT16: 11,
+    DType.FLOAT32: 24,
+    DType.FLOAT64: 53,
+}
 
 
 class Bounds(NamedTuple):

@@ -47,6 +47,7 @@ def is_discontinuous(node: Node) -> bool:
     if op in source_ops.SHAPE_QUERIES or op == "Quantize" or node.subgraphs():
         return False
     decides = any(y.users and not y.dtype.is_handle and not _is_inexact(y) for y in node.outputs)
+    decides |= op == "Cast" and node.output.dtype is DType.FLOAT8E4M3FN  # Its steps are coarse.
     return (decides or op in source_ops.STEPPED) and any(map(_is_inexact, node.inputs))
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from tfconv.config import Boundary, Options
+from tfconv.ir import DType
 from tfconv.ir.shapes import ShapeEnv
 from tfconv.readers.model import Location, Runner, SourceModel
 from tfconv.verify.compare.tolerance import Tolerance
@@ -163,5 +164,5 @@ def _require_runnable(model: SourceModel) -> None:
         raise CannotVerify(model.original.hazard)
     names = [*(value.name for value in model.graph.inputs), *model.output_names]
     for name, value in zip(names, [*model.graph.inputs, *model.graph.outputs], strict=True):
-        if value.dtype.is_complex:
+        if value.dtype.is_complex or value.dtype is DType.FLOAT8E4M3FN:
             raise CannotVerify(f"{name!r} is {value.dtype}, which onnxruntime cannot pass to numpy")

@@ -94,6 +94,12 @@ def dropout_does_nothing(form: Form) -> None:
     require(len(form.inputs) + len(form.outputs) == 2, "cannot train before opset 12")
 
 
+@version_adapter("Cast", since=19)
+def float8_overflows_to_nan(form: Form) -> None:
+    if form.attrs["to"] is DType.FLOAT8E4M3FN:
+        form.attrs["saturate"] = 0
+
+
 @version_adapter("DFT", since=20)
 def dft_axis_as_input(form: Form) -> None:
     axis = constant(DType.INT64, (), form.attrs.pop("axis", 1))

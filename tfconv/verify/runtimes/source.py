@@ -49,6 +49,7 @@ class Source(ABC):
     def ends_of(self, values: Sequence[Value]) -> dict[Value, End]:
         """Those of `values` that the runtime can show, in their order."""
         results = [value for value in values if value.producer and not value.dtype.is_handle]
+        results = [value for value in results if value.dtype is not DType.FLOAT8E4M3FN]
         known = self._inner_ends([value for value in results if not value.dtype.is_complex])
         known |= {value: self.outputs[name] for name, value in self.output_values.items()}
         return {value: known[value] for value in results if value in known}

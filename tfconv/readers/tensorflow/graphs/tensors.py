@@ -42,6 +42,7 @@ _DTYPES = {
     21: DType.VARIANT,
     22: DType.UINT32,
     23: DType.UINT64,
+    25: DType.FLOAT8E4M3FN,
 }
 _REFERENCE_OFFSET = 100
 
@@ -123,6 +124,8 @@ def split_strings(data: memoryview, count: int, gap: int = 0) -> Array:
 def _listed_elements(proto: Message, dtype: DType) -> Array:
     if dtype is DType.STRING:
         return np.array(proto.string_val[:], object)
+    if dtype is DType.FLOAT8E4M3FN:
+        raise ReadError("a float8 constant that lists its elements is not one that tfconv reads")
     field, item_type = _LISTED_IN.get(dtype, ("int_val", dtype.numpy))
     listed_type = "int32" if field in ("int_val", "half_val") else item_type
     items = np.fromiter(getattr(proto, field), listed_type).astype(item_type, copy=False)
