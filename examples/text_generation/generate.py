@@ -1,6 +1,6 @@
 """Continue a prompt with decoder.onnx. It needs onnxruntime and tokenizers, and no TensorFlow.
 
-python generate.py "The quickest way to learn a language is"
+python generate.py "Once upon a time, there was"
 """
 
 import sys
