@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from tfconv.config import Options
 from tfconv.errors import Problem, UnsupportedModelError
 from tfconv.handlers.custom import ops_without_rows, own_handlers
 from tfconv.handlers.translate import below_their_rows, translate
-from tfconv.ir import Context, Graph, Origin
+from tfconv.ir import Context, Origin
 from tfconv.ir.dialects import unqualified
 from tfconv.ir.rewrite import Pass
 from tfconv.ir.shapes import ShapeEnv
@@ -37,9 +37,7 @@ class Built(NamedTuple):
     """What the model requires of the source's input sizes."""
 
 
-def build(
-    job: Job, target: Target, add_outputs: Callable[[Graph, Context], list[str]] | None = None
-) -> Built:
+def build(job: Job, target: Target) -> Built:
     """Translate, optimize and legalize. The job's source is left as it is."""
     source, options = job.source, job.options
     context = Context(target)
@@ -56,8 +54,8 @@ def build(
 
         halve = partial(use_float16, excluded=job.float32_nodes)
         optimize(graph, context, [Pass("use float16", halve)])
-    if add_outputs:
-        output_names += add_outputs(graph, context)
+    if job.add_outputs:
+        output_names += job.add_outputs(graph, context)
     if not domains:
         require_output_ranks(graph.outputs)
     # After optimizing, since an op that has been folded or fused away needs no row.

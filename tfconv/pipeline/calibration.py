@@ -37,8 +37,8 @@ def calibrated(job: Job, opset: int, verifier: Verifier | None) -> Job:
         origins.update({f"tfconv/peak_{i}": each for i, each in enumerate(touching)})
         return list(origins)
 
-    in_float32 = replace(job, options=replace(job.options, float16=False))
-    probe = build(in_float32, Target(opset), add_peaks)
+    in_float32 = replace(job, options=replace(job.options, float16=False), add_outputs=add_peaks)
+    probe = build(in_float32, Target(opset))
     path = verifier.scratch / "probe.onnx"
     writer.save(probe.model, path)
     try:

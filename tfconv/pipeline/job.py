@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tfconv.config import Boundary, Options
-from tfconv.ir import Origin
+from tfconv.ir import Context, Graph, Origin
 from tfconv.pipeline.boundary import plan_boundary
 from tfconv.pipeline.cuts import infer_shapes_at_cuts
 from tfconv.pipeline.loading import load
@@ -25,6 +26,8 @@ class Job:
     options: Options
     float32_nodes: frozenset[Origin] = frozenset()
     """The source nodes that have been seen to leave float16's range."""
+    add_outputs: Callable[[Graph, Context], list[str]] | None = None
+    """Gives the optimized graph further outputs, and returns their names."""
 
 
 def read_source(location: Location, options: Options) -> SourceModel:
