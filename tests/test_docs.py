@@ -58,5 +58,5 @@ def test_links_lead_somewhere(page):
 def test_every_flag_is_described(capsys):
     with pytest.raises(SystemExit):
         main(["--help"])
-    flags = set(re.findall(r"(?<= )--[a-z][a-z-]+[a-z]\b", capsys.readouterr().out))
-    assert flags <= set(re.findall(r"--[a-z-]+", text_of(ROOT / "docs" / "command-line.md")))
+    flags = set(re.findall(r"(?<= )--[a-z][a-z0-9-]+[a-z0-9]\b", capsys.readouterr().out))
+    assert flags <= set(re.findall(r"--[a-z0-9-]+", text_of(ROOT / "docs" / "command-line.md")))
