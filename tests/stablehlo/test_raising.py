@@ -50,22 +50,33 @@ def test_a_gate_that_only_looks_like_erfc_stays():
     assert "Gelu" not in ops_of(check(gated, floats(9), opsets=[20]))
 
 
+@pytest.mark.parametrize("projects_first", [False, True])
 @pytest.mark.parametrize("reverse", [False, True])
-def test_scanned_cell_becomes_a_recurrent_layer(reverse):
+def test_scanned_cell_becomes_a_recurrent_layer(reverse, projects_first):
     w, r = weights(3, 12), weights(4, 12)
 
     def step(h, x):
-        (xz, xr, xn), (hz, hr, hn) = jnp.split(x @ w, 3, -1), jnp.split(h @ r, 3, -1)
+        x = x if projects_first else x @ w
+        (xz, xr, xn), (hz, hr, hn) = jnp.split(x, 3, -1), jnp.split(h @ r, 3, -1)
         z = nn.sigmoid(xz + hz)
         h = z * h + (1 - z) * jnp.tanh(xn + nn.sigmoid(xr + hr) * hn)
         return h, h
 
     def layer(x):
+        x = x @ w if projects_first else x
         return lax.scan(step, jnp.zeros((x.shape[1], 4)), x, reverse=reverse)
 
     found = ops_of(check(layer, floats(5, 2, 3).open(0, 1)))
     assert "GRU" in found
     assert "Loop" not in found
+
+
+def test_projection_stays_outside_a_loop_that_is_no_cell():
+    def layer(x):
+        rows = x @ np.ones((3, 4), np.float32)
+        return lax.scan(lambda h, row: (jnp.sin(h + row), h), jnp.zeros((2, 4)), rows)
+
+    assert "MatMul" in ops_of(check(layer, floats(5, 2, 3)))
 
 
 def test_loop_that_runs_past_the_end_keeps_its_clamps():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -57,13 +58,17 @@ def _flattened(model: Any, input_signature: Any) -> tracing.FlatFunction:
     """The model in inference mode, with its inputs and outputs under Keras's names."""
     import tensorflow as tf
 
-    if _is_keras_3(model) and (backend := import_module("keras").backend.backend()) != "tensorflow":
-        raise ReadError(f"Keras is using {backend}; set KERAS_BACKEND=tensorflow")
+    backend = import_module("keras").backend.backend() if _is_keras_3(model) else "tensorflow"
+    if backend not in ("tensorflow", "jax"):
+        raise ReadError(f"Keras is using {backend}; set KERAS_BACKEND to tensorflow or jax")
     structure = _input_structure(model, input_signature)
     leaves = tf.nest.flatten(structure)
+    infer: Any = partial(model, training=False)
+    if backend == "jax":
+        infer = import_module("tfconv.readers.keras.jax_backend").as_tensorflow(model, structure)
 
     def call(*tensors: Any) -> dict[str, Any]:
-        results = model(tf.nest.pack_sequence_as(structure, list(tensors)), training=False)
+        results = infer(tf.nest.pack_sequence_as(structure, list(tensors)))
         return tracing.named_results(results, _output_names(model))
 
     if isinstance(structure, dict) and len(structure) == len(leaves):

@@ -60,9 +60,21 @@ def read(location: Location, options: Options) -> SourceModel:
         outputs=options.outputs or tuple(outputs),
     )
     as_graph = replace(location, format=GRAPHDEF, path=None, live=graph_def.SerializeToString())
-    model = GRAPHDEF.read(as_graph, ends)
+    model = _without_ports(GRAPHDEF.read(as_graph, ends))
     _name_dims(model, dict(zip(inputs, avals, strict=True)))
     return model
+
+
+def _without_ports(model: SourceModel) -> SourceModel:
+    """The model with `x` in place of the tensor name `x:0`."""
+    for value in model.graph.inputs:
+        value.name = value.name.removesuffix(":0")
+    feeds, fetches = (
+        {name.removesuffix(":0"): tensor for name, tensor in ends.items()}
+        for ends in (model.original.feeds, model.original.fetches)
+    )
+    original = replace(model.original, feeds=feeds, fetches=fetches)
+    return replace(model, output_names=list(fetches), original=original)
 
 
 def _deserialized(path: Path) -> Any:
@@ -106,7 +118,7 @@ def _name_dims(model: SourceModel, avals: dict[str, Any]) -> None:
     """Give each dynamic dim that is one dimension variable its name."""
     symbols: dict[str, Symbol] = {}
     for value in model.graph.inputs:
-        names = [*map(str, avals[value.name.removesuffix(":0")].shape), ""]
+        names = [*map(str, avals[value.name].shape), ""]
         value.shape = value.shape and tuple(
             symbols.setdefault(name, dims.unknown(name))
             if isinstance(dim, Symbol) and name.isidentifier()

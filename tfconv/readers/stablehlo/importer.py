@@ -17,7 +17,7 @@ from tfconv.ir.dims import shape_from
 from tfconv.ir.regions import Region
 from tfconv.readers import limits
 from tfconv.readers.stablehlo import custom_calls
-from tfconv.readers.stablehlo.module import Block, Module, Op, dtype_of
+from tfconv.readers.stablehlo.module import Block, Module, Op, callees, dtype_of
 
 _TOKEN = "!stablehlo.token"
 _WRAPPER = "_wrapped_jax_export_"
@@ -31,6 +31,8 @@ class _Scope(NamedTuple):
     values: dict[int, Any]
     """By their numbers in the module. A tuple is a list of values."""
     depth: int
+    location: str = ""
+    """That of the call, for the ops of a library function, which have none."""
 
 
 class Importer:
@@ -71,7 +73,7 @@ class Importer:
         size = len(block["ops"])
         for op in block["ops"]:
             size += sum(self._block_size(region, function, depth + 1) for region in op["regions"])
-            size += sum(self._function_size(name, depth + 1) for name in _callees(op))
+            size += sum(self._function_size(name, depth + 1) for name in callees(op))
         return size
 
     def _block(self, scope: _Scope, block: Block, arguments: Sequence[Any]) -> list[Any]:
@@ -81,7 +83,7 @@ class Importer:
         *ops, ending = block["ops"]
         for position, op in enumerate(ops):
             kind, numbers, attrs = custom_calls.resolve(op)
-            label = _callees(op)[0].removeprefix(_WRAPPER) if kind == "func.call" else kind
+            label = callees(op)[0].removeprefix(_WRAPPER) if kind == "func.call" else kind
             name = f"{scope.prefix}{label.replace('/', '_')}.{position}"
             operands = [values[number] for number in numbers]
             if kind == custom_calls.ASSERTION:
@@ -102,9 +104,10 @@ class Importer:
         operands: list[Any],
         attrs: dict[str, Any],
     ) -> list[Any]:
-        inner = scope._replace(prefix=f"{name}/", depth=scope.depth + 1)
+        location = op["location"] or scope.location
+        inner = scope._replace(prefix=f"{name}/", depth=scope.depth + 1, location=location)
         if kind in ("func.call", "composite"):
-            return self._block(inner._replace(values={}), self._function(_callees(op)[0]), operands)
+            return self._block(inner._replace(values={}), self._function(callees(op)[0]), operands)
         if kind in ("constant", "chlo.constant"):
             return [self._constant(scope.graph, op, name)]
         if kind == custom_calls.IDENTITY:
@@ -120,14 +123,14 @@ class Importer:
             return self._block(inner._replace(prefix=f"{name}/taken/"), chosen, [])
         if kind.startswith(custom_calls.UNKNOWN):
             self.unknown_calls.append(op["attrs"]["call_target_name"])
-        blocks = op["regions"] or [self._function(callee) for callee in _callees(op)]
+        blocks = op["regions"] or [self._function(callee) for callee in callees(op)]
         is_decomposed = op["name"] == "stablehlo.composite"
         bodies = [] if is_decomposed else [self._body(inner, *each) for each in enumerate(blocks)]
         outputs = [_typed(element, sizes) for _, element, sizes in op["results"]]
         origin = Origin(kind, name)
         if kind in _CONTROL_FLOW:
             return _control_flow(scope.graph, origin, operands, bodies, outputs)
-        attrs = attrs | {"location": op["location"]}
+        attrs = attrs | {"location": location}
         if kind in _TAKE_THEIR_SHAPE:
             attrs["shape"] = op["results"][0][2]
         if bodies:
@@ -156,13 +159,6 @@ class Importer:
         scalar = Value.constant(self._module.tensor(op, result.dtype, ()), name)
         attrs, origin = {"broadcast_dimensions": [], "shape": sizes}, Origin("constant", name)
         return Node(graph, "stablehlo.broadcast_in_dim", [scalar], attrs, [result], origin).output
-
-
-def _callees(op: Op) -> list[str]:
-    attrs = op["attrs"]
-    key = {"func.call": "callee", "stablehlo.composite": "decomposition"}.get(op["name"])
-    is_custom = op["name"] == "stablehlo.custom_call"
-    return [attrs[key]] if key else attrs.get("called_computations", []) if is_custom else []
 
 
 def _typed(element: str, sizes: list[int] | None) -> Value:

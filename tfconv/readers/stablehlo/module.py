@@ -64,6 +64,14 @@ def parse(data: bytes) -> Module:
     return Module(data)
 
 
+def callees(op: Op) -> list[str]:
+    """The functions that an op calls."""
+    attrs = op["attrs"]
+    key = {"func.call": "callee", "stablehlo.composite": "decomposition"}.get(op["name"])
+    is_custom = op["name"] == "stablehlo.custom_call"
+    return [attrs[key]] if key else attrs.get("called_computations", []) if is_custom else []
+
+
 def dtype_of(element: str) -> DType:
     if element not in _DTYPES:
         raise ReadError(

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from tfconv.readers.names import split_tensor_name
+from tfconv.readers.storage import Memory
 from tfconv.readers.tensorflow.graphs import protos
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
+from tfconv.verify.runtimes import xla_modules
 from tfconv.verify.runtimes.c_api import DTYPE_CODES
 
 ARGUMENT_PREFIX = "tfconv_fed_"
@@ -30,7 +32,7 @@ class _Wanted(NamedTuple):
 
 
 def is_hidden(program: Program, tensor: str) -> bool:
-    return len(program.path_to(tensor)) > 1
+    return len(program.path_to(tensor)) > 1 or xla_modules.locate(program, tensor) is not None
 
 
 def can_expose(program: Program, tensor: str, op: str, attrs: Mapping[str, object]) -> bool:
@@ -38,6 +40,9 @@ def can_expose(program: Program, tensor: str, op: str, attrs: Mapping[str, objec
 
     An empty `op` stands for any.
     """
+    if place := xla_modules.locate(program, tensor):
+        is_reached = can_expose(program, f"{place.call}:0", "", {})
+        return is_reached and xla_modules.dtype_at(program, place) is not None
     path = program.path_to(tensor)
     if not path or op not in ("", path[-1].op) or any(call.op not in _CALLS for call in path[:-1]):
         return False
@@ -50,6 +55,12 @@ def expose(
     program: Program, graph_def: Message, feeds: Sequence[str], fetches: Sequence[str]
 ) -> dict[str, str]:
     """Edit `graph_def`, a copy of the program's. Returns each hidden tensor's top-level name."""
+    if outputs := xla_modules.expose(program, graph_def, fetches):
+        edited = Program(graph_def, Memory(b""))
+        renamed = {tensor: outputs.get(tensor, tensor) for tensor in fetches}
+        hidden = [tensor for tensor in renamed.values() if is_hidden(edited, tensor)]
+        names = expose(edited, graph_def, feeds, hidden)
+        return names | {tensor: names.get(new, new) for tensor, new in renamed.items()}
     arguments = {tensor: f"{ARGUMENT_PREFIX}{index}" for index, tensor in enumerate(feeds)}
     wanted = []
     for tensor in dict.fromkeys([*feeds, *fetches]):
