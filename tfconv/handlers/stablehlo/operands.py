@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tfconv.ir import Builder, Dim, Value
+from tfconv.ir.dims import as_size
 from tfconv.ir.idioms import Size, dim, int64, rank_of, shape_of, static_dim, vector
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import listed
@@ -49,13 +50,10 @@ def pointwise(b: Builder, function: Callable[..., Value], *xs: Value) -> Value:
 def stretched(
     b: Builder, x: Value, shape: Sequence[Dim | None], sizes: Callable[[], Value]
 ) -> Value:
-    """`x`, broadcast to `shape`. Only a dim of 1 stretches."""
-    padded = (1,) * (len(shape) - rank_of(x)) + shape_of(x)
-    if any(own == 1 and wanted != 1 for own, wanted in zip(padded, shape, strict=True)):
-        kept = [axis for axis in range(-rank_of(x), 0) if padded[axis] != 1]
-        for axis in kept:
-            b.shapes.equate(b.graph, padded[axis], shape[axis] or padded[axis])
-        return b.Expand(x, sizes())
+    """`x`, broadcast to `shape`, whose sizes `sizes` gives. A dim of None is not known."""
+    wanted = tuple(size and b.shapes.resolve(size) for size in shape)
+    if (1,) * (len(shape) - rank_of(x)) + shape_of(x) != wanted:
+        return b.refine(b.Expand(x, sizes()), [size and as_size(size) for size in wanted])
     added = list(range(len(shape) - rank_of(x)))
     return b.Unsqueeze(x, added) if added else x
 

@@ -44,7 +44,7 @@ def _swap(users: list[Node], old: Value, new: Value) -> None:
 
 def _projected_row(b: Builder, read: Node) -> Value | None:
     """What `read` gives, as a product inside the loop."""
-    rows, moves = read.inputs[0], []
+    rows, moves = read.inputs[0], list[Node]()
     while (node := rows.producer) and rows.rank == 3 and _keeps_columns(node):
         rows, moves = node.inputs[0], [node, *moves]
     found = match(_PROJECTION, rows) if rows.rank == 3 and rows.graph is not read.graph else None
