@@ -52,7 +52,7 @@ def test_names_reach_the_inputs_and_outputs(saved, tmp_path, is_lite):
 def test_a_name_on_a_fixed_dim_fixes_the_others():
     conversion = tfconv.convert_graph(traced(ids=(None, 4)), inputs=NAMED, verify=False)
     assert shapes(conversion.model)["mask"] == ["batch", 4]
-    assert "The model fixes the dim 'steps' to 4." in conversion.notes
+    assert any("only a batch can be made dynamic" in note for note in conversion.notes)
 
 
 def test_one_name_cannot_be_two_sizes():

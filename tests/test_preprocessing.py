@@ -78,7 +78,7 @@ def test_long_transform_needs_no_huge_basis(points, opset, uses_op):
 @pytest.mark.parametrize(
     ("body", "arg", "said"),
     [
-        (lambda x: tf.strings.to_hash_bucket_fast(x, 9) + 1, TEXTS, "hashes.*--inputs"),
+        (lambda x: tf.strings.to_hash_bucket_fast(x, 9) + 1, TEXTS, "(?s)hashes.*--inputs"),
         (tf.strings.length, TEXTS, "bytes of strings"),
         (lambda x: tf.strings.regex_replace(x, "a.c", ""), TEXTS, "can replace only"),
         (lambda x: tf.strings.regex_replace(x, "[^a]", "_"), TEXTS, "can replace only"),

@@ -69,14 +69,19 @@ def grouped(problems: Iterable[Problem]) -> list[tuple[Problem, int]]:
 class UnsupportedModelError(ConversionError):
     """The model cannot be converted as asked.
 
-    `opset` is the lowest that works, if one does. `cut` names the outputs of the part of the model
-    that comes before the problems, if those are restrictions of the target.
+    `opset` is the lowest that works, if one does. Otherwise `advice` may name flags that were
+    tried and convert the model or a part of it, and `cut` is the `--outputs` among them.
     """
 
     def __init__(
-        self, problems: Sequence[Problem], opset: int | None = None, cut: Sequence[str] = ()
+        self,
+        problems: Sequence[Problem],
+        opset: int | None = None,
+        cut: Sequence[str] = (),
+        advice: str = "",
     ) -> None:
-        super().__init__(problems, opset, cut)
+        super().__init__(problems, opset, cut, advice)
+        self.advice = advice
         self.cut = tuple(cut)
         self.problems = tuple(problems)
         self.opset = opset
@@ -87,8 +92,8 @@ class UnsupportedModelError(ConversionError):
             where = f"{count} nodes, such as" if count > 1 else "node"
             remedy = f"; {problem.remedy}" if problem.remedy else ""
             lines.append(f"{problem.op} ({where} {problem.node!r}) {problem.cause}{remedy}")
-        if self.cut:
-            lines.append(f"to convert what comes before, pass --outputs {','.join(self.cut)!r}")
+        if self.advice:
+            lines.append(self.advice)
         if self.opset is None:
             return "\n".join(lines)
         separator = "; " if len(lines) == 1 else "\n"

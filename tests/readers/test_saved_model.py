@@ -112,8 +112,6 @@ def test_a_concrete_function_needs_no_signature(tmp_path):
     model.__call__.get_concrete_function(ROWS)
     tf.saved_model.save(model, str(tmp_path), signatures={})
     assert_gives(tmp_path, {"x": X}, {"y": model(tf.constant(X))["y"]}, concrete_function=0)
-    with pytest.raises(ReadError, match=r"no signature.*--concrete_function"):
-        read(tmp_path)
     with pytest.raises(ReadError, match="__call__ has 1"):
         read(tmp_path, concrete_function=1)
 

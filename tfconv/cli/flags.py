@@ -56,6 +56,7 @@ def add_source_flags(parser: Parser) -> None:
     add("--concrete-function", type=int, metavar="INDEX", help="a traced __call__ instead")
     add("--inputs", metavar="NAMES", help="inputs, perhaps with shapes: 'x:0[batch,-1,3],y:0'")
     add("--outputs", metavar="NAMES", help="outputs; both lists may cut the graph")
+    add("--set-inputs", metavar="NAME=VALUE,...", help="inputs to fix: is_training=false,keep=1")
     add("--use-graph-names", action="store_true", help="name by tensor, not by signature key")
     add("--use-default", metavar="NAMES", help="optional inputs to fix at their defaults")
     add("--ignore-default", metavar="NAMES", help="optional inputs to make required")

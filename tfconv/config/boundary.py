@@ -13,3 +13,5 @@ class Boundary:
     channels_first_inputs: frozenset[str] = frozenset()
     channels_first_outputs: frozenset[str] = frozenset()
     int64_inputs: frozenset[str] = frozenset()
+    batch_axes: Mapping[str, int] = field(default_factory=dict)
+    """The inputs that take any number of rows on an axis, whether or not the source does."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import numbers
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from tfconv.errors import UsageError
@@ -48,6 +50,28 @@ def parse_inputs(inputs: Names | Mapping[str, Any]) -> tuple[InputSpec, ...]:
         return tuple(_spec(name, shape) for name, shape in inputs.items())
     items = parse_names(inputs) if isinstance(inputs, str) else inputs
     return tuple(x if isinstance(x, InputSpec) else _parse_input(_name_of(x)) for x in items)
+
+
+def parse_values(values: str | Mapping[Any, Any]) -> dict[str, Any]:
+    """`is_training=false,sizes=[2,3]`. A value is JSON, `True` or `False`, or else plain text."""
+    if isinstance(values, Mapping):
+        return {_name_of(name): value for name, value in values.items()}
+    parsed = {}
+    for entry in re.split(r",(?=[^,=\[\]]*=)", values.strip(" ,")):
+        name, equals, text = (part.strip() for part in entry.partition("="))
+        if not (name and equals and text) or "," in name or name in parsed:
+            raise UsageError(f"cannot read {entry!r}; give each input once, as in 'a=false,b=0.5'")
+        parsed[name] = _value(text)
+    return parsed
+
+
+def _value(text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for parse in (json.loads, float):
+        with suppress(ValueError):
+            return parse(text)
+    return text
 
 
 def _name_of(item: object) -> str:

@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any, TypeAlias
 
 from tfconv.config.keywords import Parsed
-from tfconv.config.names import InputSpec, Names, parse_inputs, parse_names
+from tfconv.config.names import InputSpec, Names, parse_inputs, parse_names, parse_values
 from tfconv.errors import UsageError
 
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -95,6 +95,7 @@ class Options:
     use_graph_names: bool = False
     use_default: Parsed[Names, NameList] = Parsed(parse_names, ())
     ignore_default: Parsed[Names, NameList] = Parsed(parse_names, ())
+    set_inputs: Parsed[str | ByName | None, ByName | None] = Parsed(parse_values, None)
     expose_state: bool | None = None
     dequantize: bool = False
     custom_objects: Parsed[CustomObjects | None, tuple[Any, ...]] = Parsed(_custom_objects, ())

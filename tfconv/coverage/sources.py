@@ -13,9 +13,10 @@ from tfconv.coverage.facts import declared_facts, problem_facts, tensor_facts, v
 from tfconv.coverage.product import CUSTOM_KERNEL, op_facts, profiles_for
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
 from tfconv.ir.dialects import unqualified
+from tfconv.pipeline.advice import build_or_advise
 from tfconv.pipeline.build import build
 from tfconv.pipeline.job import plan_job, read_source
-from tfconv.pipeline.opsets import build_or_advise, first_target
+from tfconv.pipeline.opsets import build_at_opset, first_target
 from tfconv.readers.model import Location, Runner
 from tfconv.readers.tflite.container import count_operators
 from tfconv.target import Profile, Target, load_profile
@@ -68,7 +69,7 @@ class _Survey:
     def _lowest_opset(self) -> dict[str, Any]:
         job = replace(self.job, options=replace(self.options, opset="auto", target=None))
         try:
-            model = build_or_advise(job, first_target(job.options)).model
+            model = build_at_opset(job, first_target(job.options)).model
         except UnsupportedModelError as refusal:
             return {
                 "lowest_opset": None,

@@ -22,7 +22,7 @@ Size: TypeAlias = int | Value
 END = 2**63 - 1
 """A Slice's end that lies beyond any size; `-END` lies before any start."""
 
-GIVE_SHAPES = "give the inputs' shapes, as in --inputs 'x[1,28,28,1]'"
+GIVE_SHAPES = "give the inputs' shapes with --inputs"
 
 
 def require_constant(value: Value, what: str) -> Array:

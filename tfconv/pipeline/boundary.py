@@ -8,6 +8,7 @@ from tfconv.config import Boundary, Options
 from tfconv.errors import Problem, UnsupportedModelError, UsageError
 from tfconv.ir import Builder, Context, DType, Graph, Origin, Shape, Value, replace
 from tfconv.ir.idioms import GIVE_SHAPES, cast, move_axis
+from tfconv.pipeline.batch import plan_batch
 from tfconv.readers.model import SourceModel
 
 
@@ -34,6 +35,7 @@ def plan_boundary(model: SourceModel, options: Options) -> Boundary:
         _chosen(inputs, input_aliases, options.inputs_as_nchw, "input"),
         _chosen(model.output_names, output_aliases, options.outputs_as_nchw, "output"),
         int64_inputs,
+        plan_batch(model),
     )
 
 
@@ -73,8 +75,7 @@ def require_input_ranks(inputs: Sequence[Value]) -> None:
             cause = f"has the dtype {value.dtype}, which an ONNX model cannot be fed"
             problems.append(Problem("input", value.name, cause, remedy="choose other --inputs"))
         elif value.shape is None:
-            remedy = f"give its own shape, in the form --inputs {value.name + '[-1,28,28,1]'!r}"
-            problems.append(Problem("input", value.name, "has an unknown rank", remedy=remedy))
+            problems.append(Problem("input", value.name, "has an unknown rank", remedy=GIVE_SHAPES))
     if problems:
         raise UnsupportedModelError(problems)
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from tfconv.config import Options
 from tfconv.errors import Problem, UnsupportedModelError
+from tfconv.handlers.calling import Handler
 from tfconv.handlers.custom import ops_without_rows, own_handlers
 from tfconv.handlers.translate import below_their_rows, translate
-from tfconv.ir import Context, Origin
+from tfconv.ir import Context, Graph, Origin
 from tfconv.ir.dialects import unqualified
 from tfconv.ir.rewrite import Pass
 from tfconv.ir.shapes import ShapeEnv
 from tfconv.legalizer import legalize
 from tfconv.optimizer import KEEP_QUANTIZED, PASSES, optimize
+from tfconv.pipeline.batch import carry_batch, fix_rows, fixed_rows
 from tfconv.pipeline.boundary import (
     apply_boundary,
     assume_output_ranks,
@@ -38,13 +40,12 @@ class Built(NamedTuple):
 
 
 def build(job: Job, target: Target) -> Built:
-    """Translate, optimize and legalize. The job's source is left as it is."""
+    """Translate, optimize and legalize. The source only learns a batch that it implies."""
     source, options = job.source, job.options
-    context = Context(target)
     domains = _custom_domains(source, options)
     require_input_ranks(source.graph.inputs)
     own = own_handlers(options.handlers, domains)
-    graph = translate(source.graph, context, own)
+    graph, context = _translated(job, target, own)
     output_names = apply_boundary(graph, source.output_names, job.boundary, context)
     if options.optimize:
         skipped = KEEP_QUANTIZED if options.dequantize else None
@@ -70,12 +71,25 @@ def build(job: Job, target: Target) -> Built:
     name = options.name or source.original.location.name
     model = OnnxModel(graph, output_names, name, target.opset, options.extra_opsets)
     model.check()
-    notes = [_describe(text, list(origins)) for text, origins in context.notes.items()]
+    notes = _notes(context, graph)
     present = {unqualified(node.op) for node in source.graph.walk()} if own else set()
     notes += [
         f"The model has no {op} to pass through or handle." for op in own if op not in present
     ]
     return Built(model, notes, [*source.details, *context.details], context.shapes)
+
+
+def _translated(job: Job, target: Target, own: Mapping[str, Handler]) -> tuple[Graph, Context]:
+    """A fixed batch is translated as it is, and then made dynamic if the user asked for that."""
+    source, axes, context = job.source, job.boundary.batch_axes, Context(target)
+    if (rows := fixed_rows(source.graph, axes)) is None:
+        graph = translate(source.graph, context, own)
+        if (rows := fixed_rows(graph, axes)) is None:  # Else a constant shape fixes it.
+            return graph, context
+    fix_rows(source, axes, rows)
+    context = Context(target)
+    graph = translate(source.graph, context, own)
+    return carry_batch(graph, source, axes, rows, context), context
 
 
 def related_sizes(job: Job) -> ShapeEnv:
@@ -100,6 +114,16 @@ def _custom_domains(source: SourceModel, options: Options) -> dict[str, str]:
     present = {unqualified(node.op) for node in source.graph.walk()} if asked else set()
     # A TFLite custom op may be named without its prefix.
     return kept | {f"Custom:{op}" if f"Custom:{op}" in present else op: asked[op] for op in asked}
+
+
+def _notes(context: Context, graph: Graph) -> list[str]:
+    """A draw that was folded away, as dropout's is at a rate of 0, needs no note."""
+    kept = {node.origin for node in graph.walk()} if context.notes else set()
+    notes = {
+        text: [origin for origin in origins if origin in kept or "Random" not in origin.op]
+        for text, origins in context.notes.items()
+    }
+    return [_describe(text, origins) for text, origins in notes.items() if origins]
 
 
 def _describe(note: str, origins: list[Origin]) -> str:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from tfconv.config import Boundary, Options
 from tfconv.ir import Context, Graph, Origin
 from tfconv.pipeline.boundary import plan_boundary
 from tfconv.pipeline.cuts import infer_shapes_at_cuts
+from tfconv.pipeline.fixed_inputs import drop_unread_inputs, fix_inputs, with_fixed_inputs_listed
+from tfconv.pipeline.inference_mode import for_inference, suggest_fixed_inputs
 from tfconv.pipeline.loading import load
 from tfconv.pipeline.named_dims import name_dims
 from tfconv.readers import Location, SourceModel
@@ -32,10 +35,21 @@ class Job:
 
 def read_source(location: Location, options: Options) -> SourceModel:
     """Read the source and rewrite it to pure dataflow, ready for the handlers."""
+    source = _read(location, options)
+    if source.hints.is_prediction:
+        source = for_inference(source, options, partial(_read, location))
+    suggest_fixed_inputs(source)
+    return source
+
+
+def _read(location: Location, options: Options) -> SourceModel:
+    options = with_fixed_inputs_listed(options)
     source = load(location, options)
     infer_shapes_at_cuts(source, options)
-    name_dims(source, options)
+    name_dims(source)
+    fix_inputs(source, options)
     rewrite_source(source, options)
+    drop_unread_inputs(source, options)
     return source
 
 

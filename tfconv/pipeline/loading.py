@@ -8,6 +8,7 @@ from tfconv.errors import ReadError, Unsupported, UnsupportedModelError
 from tfconv.handlers.translate import translate
 from tfconv.ir import Context, Graph, Node, Tensor, Value
 from tfconv.readers import Location, SourceModel, limits
+from tfconv.readers.names import tensor_name
 from tfconv.target import Target
 
 _WIDEST_ELEMENT_BYTES = 8
@@ -15,6 +16,10 @@ _WIDEST_ELEMENT_BYTES = 8
 
 def load(location: Location, options: Options) -> SourceModel:
     model = readers.read(location, options)
+    defaulted = set(map(tensor_name, options.use_default))
+    specs = [spec for spec in options.inputs or () if tensor_name(spec.name) not in defaulted]
+    # Every reader puts the inputs that the user lists first, in the user's order.
+    model.asked = {x.name: spec for x, spec in zip(model.graph.inputs, specs, strict=False)}
     model.initialize(fold)
     return model
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cache
 
 from tfconv.config import Options
 from tfconv.errors import Problem, UnsupportedModelError
 from tfconv.pipeline.build import Built, build, one_per_node
-from tfconv.pipeline.cuts import cut_before
 from tfconv.pipeline.job import Job
 from tfconv.target import Target
 
@@ -21,9 +19,9 @@ def first_target(options: Options) -> Target:
     return Target(options.opset and int(options.opset), options.target)
 
 
-def build_or_advise(job: Job, target: Target) -> Built:
+def build_at_opset(job: Job, target: Target) -> Built:
     """Like `build`, but a refusal names the lowest opset that works, and "auto" takes it."""
-    source, options = job.source, job.options
+    options = job.options
     causes: dict[int, BaseException | None] = {}  # For the traceback that --debug shows.
 
     @cache
@@ -43,18 +41,10 @@ def build_or_advise(job: Job, target: Target) -> Built:
         opset = max(opset + 1, *(bound or target.opsets.stop for bound in bounds))
         if opset not in target.opsets:  # No opset solves the remaining problems.
             problems = one_per_node(outcome if options.opset == "auto" else (*outcome, *first))
-            cut = (
-                cut_before(source.graph, outcome) if options.target and _are_nodes(outcome) else ()
-            )
-            raise UnsupportedModelError(problems, cut=cut) from causes[target.opset]
+            raise UnsupportedModelError(problems) from causes[target.opset]
         outcome = attempt(opset)
     while isinstance(lower := attempt(opset - 1), Built):  # A problem's opset is an estimate.
         opset, outcome = opset - 1, lower
     if options.opset == "auto":
         return outcome
     raise UnsupportedModelError(one_per_node(first), opset)
-
-
-def _are_nodes(problems: Sequence[Problem]) -> bool:
-    """No cut helps with an input."""
-    return all(problem.op != "input" for problem in problems)

@@ -11,10 +11,11 @@ from tfconv import readers, writer
 from tfconv.config import Boundary, Options
 from tfconv.config.keywords import takes_fields_of
 from tfconv.errors import MismatchError, NotVerifiedError
+from tfconv.pipeline.advice import build_or_advise
 from tfconv.pipeline.build import build, related_sizes
 from tfconv.pipeline.job import plan_job, read_source
 from tfconv.pipeline.mismatches import check_folder, keep_mismatch
-from tfconv.pipeline.opsets import build_or_advise, first_target
+from tfconv.pipeline.opsets import build_at_opset, first_target
 from tfconv.pipeline.result import Conversion
 from tfconv.readers.model import Location, SourceModel
 from tfconv.target import Target
@@ -80,7 +81,7 @@ def verify_file(options: Options, path: Path) -> Verification:
         def rebuild(variant: SourceModel, path: Path) -> None:
             any_opset = replace(options, opset="auto")
             inner = replace(job, source=variant, boundary=Boundary(), options=any_opset)
-            writer.save(build_or_advise(inner, Target()).model, path)
+            writer.save(build_at_opset(inner, Target()).model, path)
 
         options.progress("verifying")
         shapes = related_sizes(job)

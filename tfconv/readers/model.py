@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from tfconv.config import Options
-from tfconv.ir import Graph
+from tfconv.config import InputSpec, Options
+from tfconv.ir import Array, Graph
 from tfconv.readers.initializers import Fold
 
 
@@ -110,6 +111,19 @@ class Original:
     and a fetch is `__call__:N`, the trace's flat result N."""
     remark: str = ""
     """For the summary of a verified model, where what was run is not the user's own file."""
+    fixed: Mapping[str, Array] = field(default_factory=dict)
+    """The values of those of `feeds` that are constants in the graph that was read."""
+
+
+class Hints(NamedTuple):
+    """What a reader knows of other ways to choose the inputs and outputs."""
+
+    features: Mapping[str, str] = MappingProxyType({})
+    """The name of the feature that each output of a `tf.Example` parser holds."""
+    is_prediction: bool = False
+    """Whether the outputs were picked from a graph that also trains."""
+    switches: tuple[str, ...] = ()
+    """There, the scalars with a default or a saved value that may mean training."""
 
 
 @dataclass
@@ -126,6 +140,9 @@ class SourceModel:
     """The names of all the file's signatures."""
     aliases: dict[str, str] = field(default_factory=dict)
     """Inputs and outputs by what a function's graph calls them, such as `Identity:0`."""
+    hints: Hints = field(default_factory=Hints)
+    asked: dict[str, InputSpec] = field(default_factory=dict)
+    """The entry of the option `inputs` for each input that has one."""
     state: dict[str, tuple[str, Any]] = field(default_factory=dict)
     """For each input that exposes state: the output with its next value, and its saved Tensor."""
     reset_state: list[str] = field(default_factory=list)

@@ -30,11 +30,14 @@ def bias_add(b: Builder, x: Value, bias: Value, *, data_format: str = "NHWC") ->
 
 
 @handler("Dropout")
-def dropout(b: Builder, x: Value, uniform: Value, rate: Value) -> Value:
+def dropout(b: Builder, x: Value, uniform: Value, rate: Value, *, selects: bool = False) -> Value:
     """At a rate of zero it is an identity. Otherwise it stays random, as in TensorFlow."""
     if rate.scalar == 0:
         return b.Expand(x, b.Shape(uniform))
-    return b.Mul(x, cast(b, b.Not(b.Less(uniform, rate)), x.dtype))
+    is_dropped = b.Less(uniform, rate)
+    if selects:  # Unlike a product, this gives 0 for an infinite `x`, as at a rate of 1.
+        return b.Where(is_dropped, 0, x)
+    return b.Mul(x, cast(b, b.Not(is_dropped), x.dtype))
 
 
 @handler("SoftmaxCrossEntropyWithLogits")

@@ -52,7 +52,7 @@ def pad_and_convolve(
     if dim(b, x, 0).scalar != 1:
         raise Unsupported(
             "needs a batch of one image, since TensorFlow's kernel mixes up those of a larger one",
-            remedy="fix the batch, as in --inputs 'x[1,224,224,3]', or convert the unfused graph",
+            remedy="fix the batch with --inputs, or convert the unfused graph",
         )
     return convolution(b, mirror_pad(b, x, paddings, mode=mode), filters, **geometry(node))
 

@@ -43,4 +43,6 @@ def read(location: Location, options: Options) -> SourceModel:
     fill = partial(Resources(program, folder, restore, initializers, bundle).fill, nodes)
     danger = hazard(program, feeds, fetches, restore + initializers)
     original = Original(location, feeds, fetches, initializers=tuple(initializers), hazard=danger)
-    return SourceModel(graph, list(fetches), original, notes=notes, initialize=fill)
+    return SourceModel(
+        graph, list(fetches), original, hints=endpoints.hints, notes=notes, initialize=fill
+    )

@@ -12,6 +12,7 @@ from tfconv.readers.tensorflow.graphs import protos
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.readers.tensorflow.resources.bundle import Bundle
+from tfconv.readers.tensorflow.traces import Trace, describe_trace
 
 _RESOURCE_METHODS = ("_create_resource", "_initialize", "_destroy_resource")
 _CALL = "__call__"
@@ -48,6 +49,17 @@ class ObjectGraph:
             if node.saveable_objects:
                 owners += [saveable.restore_function for saveable in node.saveable_objects.values()]
         return [name for owner in owners for name in self._traces(owner)]
+
+    def traces(self) -> list[Trace]:
+        """Those of the root's `__call__`."""
+        call, saved = self._child(0, _CALL), self._proto.concrete_functions
+        if call is None:
+            return []
+        spec = self._node(call).function.function_spec
+        return [
+            describe_trace(spec, saved[name], self._program.function(name).ops)
+            for name in self._traces(call)
+        ]
 
     def add_signature(self, index: int) -> Message:
         """Add a call of one trace of the root's `__call__` to the program; return its signature."""

@@ -10,7 +10,7 @@ from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.readers.folder import Folder
 from tfconv.readers.model import Location, Original, SourceModel
-from tfconv.readers.names import not_found
+from tfconv.readers.names import not_found, quoted
 from tfconv.readers.storage import DAMAGED, File
 from tfconv.readers.tensorflow.formats import SAVED_MODEL_FILES, graph_file
 from tfconv.readers.tensorflow.graphs import meta_graphs, wire
@@ -27,6 +27,7 @@ from tfconv.readers.tensorflow.graphs.signatures import (
 from tfconv.readers.tensorflow.object_graph import ObjectGraph
 from tfconv.readers.tensorflow.resources.bundle import Bundle
 from tfconv.readers.tensorflow.resources.contents import Resources, table_initializers
+from tfconv.readers.tensorflow.traces import inference_trace
 
 _VARIABLES = "variables/variables"
 
@@ -42,6 +43,8 @@ def read(location: Location, options: Options) -> SourceModel:
     bundle = Bundle(folder, _VARIABLES) if has_variables else None
     objects, signatures = ObjectGraph(meta_graph, program, bundle), public_signatures(meta_graph)
     signature, trace = None, options.concrete_function
+    if trace is None and not (signatures or options.signature or options.outputs):
+        trace = inference_trace(objects.traces())
     if trace is not None:
         added = objects.add_signature(trace)
         endpoints = signature_endpoints(program, added, options)
@@ -50,6 +53,7 @@ def read(location: Location, options: Options) -> SourceModel:
     else:
         endpoints = named_endpoints(program, options)
     graph, nodes, feeds, fetches, notes = assemble(program, endpoints, options)
+    notes[:0] = _what_was_read(objects, trace, signature, signatures)
 
     restore, init = meta_graphs.restore_ops(meta_graph), meta_graphs.init_ops(meta_graph)
     unlisted = [] if init else table_initializers(program, nodes)
@@ -65,8 +69,29 @@ def read(location: Location, options: Options) -> SourceModel:
         endpoints.graph_names.get(t, t): name for name, t in (*feeds.items(), *fetches.items())
     }
     return SourceModel(
-        graph, list(fetches), original, signatures, aliases, notes=notes, initialize=fill
+        graph,
+        list(fetches),
+        original,
+        signatures,
+        aliases,
+        endpoints.hints,
+        notes=notes,
+        initialize=fill,
     )
+
+
+def _what_was_read(
+    objects: ObjectGraph, trace: int | None, signature: str | None, signatures: Sequence[str]
+) -> list[str]:
+    notes = []
+    if trace is not None:
+        arguments, is_training, _ = objects.traces()[trace]
+        mode = ", which is for training: dropout and the like are on" * is_training
+        notes.append(f"Read trace {trace}, __call__({arguments}){mode}.")
+    if others := [name for name in signatures if name != signature]:
+        read = f"Read the signature {signature!r}. " if signature else ""
+        notes.append(f"{read}With --signature_def the model also has {quoted(others)}.")
+    return notes
 
 
 def _choose_meta_graph(graphs: Sequence[Message], tags: tuple[str, ...] | None) -> Message:

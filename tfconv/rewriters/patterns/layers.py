@@ -22,7 +22,12 @@ def flatten(b: SourceBuilder, x: Value) -> Value:
     return b.Flatten(x)
 
 
-@RULES.matching(P.SelectV2(_IS_KEPT, "x", 0) | P.Mul("x", P.Cast(_IS_KEPT)))
+@RULES.matching(P.SelectV2(_IS_KEPT, "x", 0))
+def dropout_by_selection(b: SourceBuilder, x: Value, uniform: Value, rate: Value) -> Value:
+    return b.Dropout(x, uniform, rate, selects=True)
+
+
+@RULES.matching(P.Mul("x", P.Cast(_IS_KEPT)))
 def dropout(b: SourceBuilder, x: Value, uniform: Value, rate: Value) -> Value:
     return b.Dropout(x, uniform, rate)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tfconv.batching import is_per_row
 from tfconv.config import Boundary
 from tfconv.ir import Array
 from tfconv.readers.model import SourceModel
@@ -54,7 +55,9 @@ class Candidate:
 
     def load(self) -> tuple[dict[str, str], dict[str, str]]:
         """Wait for the model. Returns the ONNX names of the source's inputs and outputs."""
-        self._names = self._names or self._match()
+        if self._names is None:
+            self._names = self._match()
+            self._surround_with_rows(self._names[0])
         return self._names
 
     def start(self, feed: Feed) -> Future[Any]:
@@ -133,6 +136,19 @@ class Candidate:
             self._widened = theirs.takes_int64 & integers
         self._widened |= {fed[name] for name in boundary.int64_inputs & fed.keys()}
         return fed, fetched
+
+    def _surround_with_rows(self, onnx_names: Mapping[str, str]) -> None:
+        """Where the source has a fixed batch and the model has not, run it on a larger one."""
+        inputs = {x.name: x for x in self._model.graph.inputs}
+        axes = dict(self._boundary.batch_axes)
+        rows = next(((inputs[name].shape or ())[axis] for name, axis in axes.items()), None)
+        if not isinstance(rows, int):
+            return
+        axes |= {name: 0 for name in self._model.state if is_per_row(inputs[name], rows)}
+        for name in self._boundary.channels_first_inputs & axes.keys():
+            axes[name] += axes[name] > 0
+        named = {onnx_names[name]: axis for name, axis in axes.items() if name in onnx_names}
+        self._worker.send(self._slot, "surround_with_rows", named, rows)
 
     def _wait(self, reply: Future[Any], verb: str) -> Any:
         try:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from tfconv.ir import DType
 from tfconv.text import valid_utf8
 from tfconv.verify.outcome import CannotVerify
+from tfconv.verify.runtimes.batches import AmongOtherRows
 
 if TYPE_CHECKING:
     import onnx
@@ -43,6 +44,7 @@ class OnnxSession:
         if valid_utf8(str(path)) != str(path):
             os.chdir(path.parent)
             path = Path(path.name)
+        self._among_others: AmongOtherRows | None = None
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         # The fused 8-bit kernels differ by processor: without VNNI, int8 weights saturate.
@@ -61,7 +63,14 @@ class OnnxSession:
         inputs, outputs = ([value.name for value in values] for values in ends)
         return Interface(inputs, outputs, {x.name for x in ends[0] if x.type == "tensor(int64)"})
 
+    def surround_with_rows(self, axes: Mapping[str, int], rows: int) -> None:
+        """From now on, run each feed as a part of a larger batch."""
+        self._among_others = AmongOtherRows(self._run, axes, rows)
+
     def run(self, feed: Mapping[str, NDArray[Any]], fetches: Sequence[str]) -> list[NDArray[Any]]:
+        return (self._among_others or self._run)(feed, fetches)
+
+    def _run(self, feed: Mapping[str, NDArray[Any]], fetches: Sequence[str]) -> list[NDArray[Any]]:
         feed = {name: _recoded(array, bytes.decode) for name, array in feed.items()}
         ends = [*self._session.get_inputs(), *self._session.get_outputs()]
         if narrow := {value.name for value in ends if value.type == _BFLOAT16}:

@@ -23,6 +23,7 @@ from tfconv.readers.tensorflow.staging import STAGED_PREFIX, stage_checkpoint, s
 from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes import exposing
 from tfconv.verify.runtimes.objects import ObjectSession
+from tfconv.verify.runtimes.pruning import pruned
 from tfconv.verify.runtimes.sessions import Session, new_session
 
 # The restore op of a tf.Module that holds Keras 3 layers fills copies of their variables.
@@ -122,9 +123,9 @@ class TensorFlowModel:
 
     def _load(self, session: Session, data: bytes) -> None:
         if self._runner is Runner.GRAPH_DEF:
-            session.load_graph(data)
+            session.load_graph(self._needed_part(protos.parse("GraphDef", data)))
         elif self._saver is not None:
-            session.load_graph(protos.parse("MetaGraphDef", data).graph_def.SerializeToString())
+            session.load_graph(self._needed_part(protos.parse("MetaGraphDef", data).graph_def))
             if self._saver.restore_op_name:
                 os.chdir(self._staged)
                 feed = {self._saver.filename_tensor_name: strings(f"./{STAGED_PREFIX}")}
@@ -137,6 +138,14 @@ class TensorFlowModel:
             session.load_saved_model(Path(), self._original.tags)
         if self._original.initializers:
             session.run({}, [], self._original.initializers)
+
+    def _needed_part(self, graph_def: Message) -> bytes:
+        """The rest, such as the training, may have ops that this TensorFlow lacks."""
+        original, saver = self._original, self._saver
+        tensors = [*original.feeds.values(), *original.fetches.values()]
+        roots = [path[0].name for path in map(self._program.path_to, tensors) if path]
+        restoring = [saver.restore_op_name, saver.filename_tensor_name] if saver else []
+        return pruned(graph_def, [*roots, *restoring, *original.initializers])
 
     @cached_property
     def _staged(self) -> Path:

@@ -38,7 +38,8 @@ class TensorFlowSource(Source):
 
     def _by_tensor(self, feed: Feed) -> Feed:
         tensors, dtypes = self._original.feeds, self._dtypes
-        return {tensors[name]: np.asarray(x, dtypes[name].numpy) for name, x in feed.items()}
+        feed = {name: np.asarray(x, dtypes[name].numpy) for name, x in feed.items()}
+        return {tensors[name]: x for name, x in {**feed, **self._original.fixed}.items()}
 
     def _inner_ends(self, values: Sequence[Value]) -> dict[Value, End]:
         ends: dict[Value, End] = {}

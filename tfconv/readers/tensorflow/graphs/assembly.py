@@ -39,12 +39,10 @@ def assemble(program: Program, endpoints: Endpoints, options: Options) -> Assemb
 
     importer = Importer(program, source)
     graph = importer.graph
-    inputs = _apply_default_options(program, endpoints.inputs, options)
+    inputs = _inputs(program, endpoints, options)
     for name, tensor, asked, _ in inputs:
         dtype, declared = declared_type(program, tensor)
         sizes = merged_sizes(name, declared, asked)
-        if asked is not None and sizes != asked:
-            notes.append(f"The model fixes the shape of {name!r} to {list(sizes or ())}.")
         importer.feed(tensor, graph.add_input(dtype, shape_from(sizes), name))
     named = list(graph.inputs)
     if not endpoints.outputs:
@@ -66,8 +64,8 @@ def assemble(program: Program, endpoints: Endpoints, options: Options) -> Assemb
     graph.inputs = [value for value, _ in kept] + found
     _check_endpoints(graph, endpoints.outputs)
     feeds = {spec.name: spec.tensor for _, spec in kept} | {v.name: v.name for v in found}
-    if endpoints.is_guessed:
-        notes.append("The graph also trains, so the outputs are a guess; --outputs names them.")
+    if endpoints.hints.is_prediction:
+        notes.append("The graph also trains. This is its prediction; --outputs picks another.")
     if unknown := program.forms.unknown_attributes:
         notes.append(f"Ignored attributes that TensorFlow's ops lack: {quoted(sorted(unknown))}.")
     return Assembly(graph, nodes, feeds, endpoints.outputs, notes + _dropped(importer))
@@ -148,8 +146,9 @@ def _needed(graph: Graph) -> set[Node]:
     return needed
 
 
-def _apply_default_options(program: Program, inputs: list[Input], options: Options) -> list[Input]:
-    """Apply --use-default and --ignore-default, and reject a tensor that is named twice."""
+def _inputs(program: Program, endpoints: Endpoints, options: Options) -> list[Input]:
+    """With those that are set or whose default is ignored, less those whose default is used."""
+    inputs, graph_names = endpoints.inputs, endpoints.graph_names
     tensors = {spec.name: spec.tensor for spec in inputs}
     defaulted, fed = (
         [tensor_name(tensors.get(name, name)) for name in names]
@@ -164,6 +163,8 @@ def _apply_default_options(program: Program, inputs: list[Input], options: Optio
     for spec in inputs:
         if (first := by_tensor.setdefault(spec.tensor, spec)) is not spec:
             raise ReadError(f"the inputs {first.name!r} and {spec.name!r} are the same tensor")
-    for tensor in fed:
+    known = {tensor_name(name) for name in (*tensors, *graph_names.values())}
+    fixed = [name for name in map(tensor_name, options.set_inputs or ()) if name not in known]
+    for tensor in fed + ([] if options.inputs else fixed):
         by_tensor.setdefault(tensor, Input(tensor, tensor))
     return [spec for tensor, spec in by_tensor.items() if tensor not in defaulted]

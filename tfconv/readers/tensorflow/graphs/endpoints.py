@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.ir import DType
+from tfconv.readers.model import Hints
 from tfconv.readers.names import split_tensor_name, tensor_name
 from tfconv.readers.tensorflow.graphs import op_kinds
+from tfconv.readers.tensorflow.graphs.features import find_features
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
-from tfconv.readers.tensorflow.graphs.results import infer_outputs, trains
+from tfconv.readers.tensorflow.graphs.results import Results, infer_outputs
 from tfconv.readers.tensorflow.graphs.tensors import Sizes
 
 # Before this version a placeholder's empty shape meant an unknown one, not a scalar.
@@ -36,18 +38,36 @@ class Endpoints(NamedTuple):
     """Each output's tensor, by the output's name."""
     is_closed: bool = False
     """Whether the user named the inputs, so that needing another is an error."""
-    is_guessed: bool = False
-    """Whether the outputs were inferred in a training graph, which uses its prediction too."""
+    hints: Hints = Hints()
     graph_names: Mapping[str, str] = MappingProxyType({})
     """What a signature's function calls each of the signature's tensors."""
 
 
 def named_endpoints(program: Program, options: Options) -> Endpoints:
     """The endpoints of a graph that has no signature."""
-    inputs = [Input(tensor_name(n), tensor_name(n), shape) for n, shape, _ in options.inputs or ()]
-    outputs = [tensor_name(name) for name in options.outputs or infer_outputs(program)]
-    is_guessed = not options.outputs and trains(program)
-    return Endpoints(inputs, {name: name for name in outputs}, bool(inputs), is_guessed)
+    results = Results(list(options.outputs)) if options.outputs else infer_outputs(program)
+    outputs = {tensor: tensor for tensor in map(tensor_name, results.tensors)}
+    features = find_features(program, outputs)
+    inputs = [
+        Input(name, features[name], shape)
+        if name in features
+        else Input(tensor_name(name), tensor_name(name), shape)
+        for name, shape, _ in options.inputs or ()
+    ]
+    switches = _switches(program, outputs) if results.is_prediction else ()
+    hints = Hints({t: name for name, t in features.items()}, results.is_prediction, switches)
+    return Endpoints(inputs, outputs, bool(inputs), hints)
+
+
+def _switches(program: Program, outputs: Iterable[str]) -> tuple[str, ...]:
+    """Scalar placeholders with a default, and the bool variable that TFLearn has for its mode."""
+    found = []
+    for node in program.upstream(outputs):
+        if node.op in ("PlaceholderWithDefault", "Variable", "VariableV2"):
+            dtype, sizes = declared_type(program, node.name)
+            if not sizes and (dtype is DType.BOOL or node.op == "PlaceholderWithDefault"):
+                found.append(f"{node.name}:0")
+    return tuple(found)
 
 
 def declared_type(program: Program, tensor: str) -> tuple[DType, Sizes | None]:

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from tfconv.config import Options
 from tfconv.errors import ReadError
+from tfconv.readers.model import Hints
 from tfconv.readers.names import not_found, quoted, split_tensor_name, tensor_name
 from tfconv.readers.tensorflow.graphs import op_kinds
 from tfconv.readers.tensorflow.graphs.endpoints import Endpoints, Input, declared_type
+from tfconv.readers.tensorflow.graphs.features import find_features
 from tfconv.readers.tensorflow.graphs.program import Program
 from tfconv.readers.tensorflow.graphs.protos import Message
 from tfconv.readers.tensorflow.graphs.tensors import Sizes, sizes_from
@@ -35,30 +37,28 @@ def choose_signature(known: tuple[str, ...], options: Options) -> str | None:
         return "serving_default"
     if len(known) == 1:
         return known[0]
-    if options.outputs:
-        return None
-    if known:
+    if known and not options.outputs:
         raise ReadError(f"the model has the signatures {quoted(known)}; pick with --signature_def")
-    raise ReadError(
-        "the model has no signature; save it with `signatures=`, pick a trace of its __call__ "
-        "with --concrete_function, or name tensors with --outputs"
-    )
+    return None
 
 
 def signature_endpoints(program: Program, signature: Message, options: Options) -> Endpoints:
     inputs, outputs = _by_key(signature.inputs), _by_key(signature.outputs)
     graph_names = _graph_names(program, inputs, outputs)
     shown = graph_names if options.use_graph_names else {}
+    features = find_features(program, (end.tensor for end in outputs.values()))
 
     def resolve(name: str, endpoints: dict[str, _Endpoint], kind: str) -> tuple[str, str]:
         """The final name and the tensor of what the user wrote."""
         tensor, key = tensor_name(name), name if name in endpoints else name.removesuffix(":0")
         if key in endpoints and (key == name or not program.has(name)):
             return shown.get(endpoints[key].tensor, key), endpoints[key].tensor
+        if name in features:
+            return name, features[name]
         for end in endpoints.values():
             if tensor == graph_names[end.tensor]:
                 return tensor, end.tensor
-        return tensor, _inner_tensor(program, outputs, name, kind, endpoints)
+        return tensor, _inner_tensor(program, outputs, name, kind, [*endpoints, *features])
 
     results = dict(resolve(name, outputs, "output") for name in options.outputs or outputs)
     named = [Input(*resolve(x.name, inputs, "input"), x.shape) for x in options.inputs or ()]
@@ -72,7 +72,8 @@ def signature_endpoints(program: Program, signature: Message, options: Options) 
     ]
     stated = {end.tensor: end.sizes for end in inputs.values()}
     specs = [_with_rank(program, spec, stated) for spec in named + rest]
-    return Endpoints(specs, results, graph_names=graph_names)
+    hints = Hints({tensor: name for name, tensor in features.items()})
+    return Endpoints(specs, results, hints=hints, graph_names=graph_names)
 
 
 def _inner_tensor(
