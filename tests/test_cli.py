@@ -188,8 +188,7 @@ def test_decoding_is_refused_with_a_cut_that_works(tfconv, tmp_path, decode):
     status, said = tfconv(path, "--no-verify", "--outputs", "y")
     assert status == 1
     cut = said.rpartition("--inputs ")[2].strip("'\n")
-    shape = "[-1,-1,3]" if "Jpeg" in said else "[-1,2]"
-    assert tfconv(path, "--inputs", cut + shape, "--outputs", "y")[0] == 0
+    assert tfconv(path, "--inputs", cut, "--outputs", "y")[0] == 0
 
 
 def test_unknown_rank_follows_from_use_or_is_asked_for(tfconv, tmp_path):
@@ -197,7 +196,7 @@ def test_unknown_rank_follows_from_use_or_is_asked_for(tfconv, tmp_path):
     status, said = tfconv(path)
     assert (status, "float32[x_dim0, x_dim1, x_dim2, x_dim3]" in said) == (0, True)
     status, said = tfconv(frozen(tmp_path, lambda x: tf.reshape(x, [-1, 2]), None))
-    assert (status, "--inputs 'x:0[-1,28,28,1]'" in said) == (1, True)
+    assert (status, "--inputs 'x:0[-1,-1]'" in said) == (1, True)
 
 
 def test_output_of_open_rank_is_refused_not_guessed(tfconv, tmp_path):

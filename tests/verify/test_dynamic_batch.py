@@ -92,6 +92,7 @@ def test_other_dims_may_be_dynamic():
 
 def test_a_constant_shape_may_fix_what_the_input_leaves_open():
     assert_row_by_row(frozen(lambda x: tf.reshape(x, [1, 12]), [None, 4, 3]), 1)
+    assert_row_by_row(frozen(lambda x: tf.reshape(x, [1, 12]), [None, 4, 3]), 1, "x[batch,4,3]")
 
 
 @pytest.mark.parametrize("rows", [1, 2])

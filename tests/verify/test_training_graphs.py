@@ -6,7 +6,18 @@ import tensorflow as tf
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 
 import tfconv
-from tests.readers.models import X, ops, read, run, session, v1, v1_control_flow
+from tests.readers.models import (
+    ROWS,
+    X,
+    assert_gives,
+    ops,
+    read,
+    run,
+    save,
+    session,
+    v1,
+    v1_control_flow,
+)
 from tests.support import weights
 from tfconv.errors import ReadError, UsageError
 
@@ -95,6 +106,12 @@ def recurrent(x, labels):
     return cross_entropy(dense(steps[-1], 3), labels)
 
 
+def with_dropout_in_the_last_loop(x, labels):
+    kernel = variable(3, 3)
+    steps = tf.scan(lambda h, step: tf.nn.dropout(h @ kernel + step, 0.5), tf.stack([x, -x]), 0 * x)
+    return tf.reduce_mean(tf.square(tf.identity(steps, "y") - labels))
+
+
 @pytest.mark.parametrize(
     ("build", "inputs", "outputs"),
     [
@@ -106,6 +123,7 @@ def recurrent(x, labels):
         (autoencoder, ["x:0"], ["y:0"]),
         (from_an_iterator, ["next:0"], ["dense/BiasAdd:0"]),
         (from_a_queue, ["batch:1"], ["dense/BiasAdd:0"]),
+        (with_dropout_in_the_last_loop, ["x:0"], ["y:0"]),
         (recurrent, ["x:0"], ["dense/BiasAdd:0"]),
     ],
 )
@@ -196,6 +214,16 @@ def test_verification_needs_no_op_of_the_training(tmp_path):
     meta_graph.graph_def.node.add(name="extra", op="OpOfAnOldRelease", input=["labels"])
     path.write_bytes(meta_graph.SerializeToString())
     verified(tmp_path)
+
+
+def test_inputs_of_a_saved_model_and_its_tflite_file_can_be_set(tmp_path):
+    save(tmp_path, lambda x, gain: x * gain, ROWS, tf.TensorSpec([], name="gain"))
+    lite = tmp_path / "model.tflite"
+    lite.write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(tmp_path)).convert())
+    for source in (tmp_path, lite):
+        for inputs in (None, "x[2,3]"):
+            assert verified(source, inputs=inputs, set_inputs="gain=3").input_names == ["x"]
+        assert_gives(source, {"x": X}, {"output_0": 3 * X}, set_inputs="gain=3")
 
 
 @pytest.fixture(scope="module")

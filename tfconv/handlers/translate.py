@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 
 from tfconv.errors import (
     ConversionError,
@@ -14,7 +13,7 @@ from tfconv.errors import (
 )
 from tfconv.handlers.calling import Handler
 from tfconv.handlers.common.operands import Complex, Composite, Operand
-from tfconv.handlers.inexpressible import cut_after_refused_ops, refusal_of
+from tfconv.handlers.inexpressible import refusal_of
 from tfconv.handlers.loading import load_all
 from tfconv.handlers.registry import dispatch, select
 from tfconv.handlers.table import rows_of
@@ -29,7 +28,7 @@ def translate(source: Graph, context: Context, own: Mapping[str, Handler]) -> Gr
     """The ONNX graph for `source`, which is left as it is. `own` handlers go before the table's."""
     graph = Graph()
     inputs = [graph.add_input(value.dtype, value.shape, value.name) for value in source.inputs]
-    translator = _Translator(source, context, own)
+    translator = _Translator(context, own)
     try:
         with context.shapes.learning(graph):
             results = translator.call(Builder(context, graph, Origin("", "")), source, inputs)
@@ -56,16 +55,11 @@ class _BlockedError(Exception):
 
 
 class _Translator:
-    def __init__(self, source: Graph, context: Context, own: Mapping[str, Handler]) -> None:
-        self.source = source
+    def __init__(self, context: Context, own: Mapping[str, Handler]) -> None:
         self.context = context
         self.own = own
         self.problems: dict[Problem, None] = {}
         self.first_error: Exception | None = None  # For the traceback that --debug shows.
-
-    @cached_property
-    def cut(self) -> str:
-        return cut_after_refused_ops(self.source)
 
     def call(self, b: Builder, source: Graph, arguments: Sequence[Operand]) -> list[Operand]:
         known: dict[Value, Operand] = dict(zip(source.inputs, arguments, strict=True))
@@ -124,7 +118,7 @@ class _Translator:
             self.context.dialects.add(dialect_of(node.op))
             return
         load_all()
-        raise refusal_of(node.op, lambda: self.cut)
+        raise refusal_of(node.op)
 
     def _survey(self, node: Node) -> None:
         """Check a node whose inputs failed to convert against the table alone."""

@@ -10,7 +10,7 @@ from tfconv.batching import KEEP_THE_BATCH
 from tfconv.config import InputSpec
 from tfconv.config.flags import as_flags
 from tfconv.errors import Problem, ReadError, UnsupportedModelError, UsageError
-from tfconv.handlers.registry import REFUSED
+from tfconv.handlers.inexpressible import is_preprocessing
 from tfconv.ir import Node, Value
 from tfconv.ir.idioms import GIVE_SHAPES
 from tfconv.pipeline.build import Built
@@ -110,8 +110,8 @@ def _cuts(job: Job, problems: Sequence[Problem]) -> list[_Advice]:
     if before:
         cuts.append(_Advice("to convert what comes before", {"outputs": tuple(before)}))
     if after and tail.nodes:
-        is_preprocessing = any(problem.op in REFUSED for problem in problems) and not head.weights
-        comes_first = is_preprocessing or (tail > head and not job.options.target)
+        prepares = any(is_preprocessing(problem.op) for problem in problems) and not head.weights
+        comes_first = prepares or (tail > head and not job.options.target)
         step = "that whole loop or branch" if any(x.subgraphs() for x in refused) else "that step"
         purpose = f"to do {step} beforehand and convert what comes after"
         cuts.insert(0 if comes_first else 1, _Advice(purpose, {"inputs": _specs(job, after, {})}))

@@ -164,8 +164,9 @@ class ShapeEnv:
         if not all(variable in self._order for variable in variables):
             return False
         for variable in sorted(variables, key=self._order.__getitem__, reverse=True):
-            # A named variable stays, so that its name reaches the ONNX model.
-            if (variable.depth or 0) < depth or (variable.name and self.is_learning):
+            # A named variable stays, so that its name reaches the ONNX model, unless it is fixed.
+            is_kept = variable.name and self.is_learning and len(variables) > 1
+            if (variable.depth or 0) < depth or is_kept:
                 continue
             if (solution := self._solution(zero, variable)) is not None:
                 self._solved[variable] = solution

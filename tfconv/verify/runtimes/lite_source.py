@@ -153,6 +153,7 @@ class LiteSource(Source):
         }
 
     def _by_index(self, feed: Feed) -> dict[int, Array]:
+        feed = feed | self._as_stored(dict(self._original.fixed))
         return {self._indices[self._original.feeds[name]]: x for name, x in feed.items()}
 
     def _quantization_of_input(self, name: str) -> Quantization | None:

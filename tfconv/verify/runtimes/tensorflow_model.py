@@ -23,7 +23,7 @@ from tfconv.readers.tensorflow.staging import STAGED_PREFIX, stage_checkpoint, s
 from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes import exposing
 from tfconv.verify.runtimes.objects import ObjectSession
-from tfconv.verify.runtimes.pruning import pruned
+from tfconv.verify.runtimes.pruning import pruned, set_constants
 from tfconv.verify.runtimes.sessions import Session, new_session
 
 # The restore op of a tf.Module that holds Keras 3 layers fills copies of their variables.
@@ -55,6 +55,7 @@ class TensorFlowModel:
         nodes = self._program.upstream([n.name for p in roots for n in p], original.feeds.values())
         self._is_stateful = original.concrete_function is not None or self._writes_state(nodes)
         self._stand_ins = self._zeros_for_placeholders(nodes) if is_hidden else {}
+        self._constants = self._set_constants()
         self._exposed: dict[str, str] = {}
         self._session: Session | ObjectSession | None = None
         self._needs_objects = original.concrete_function is not None
@@ -91,6 +92,7 @@ class TensorFlowModel:
     def _call(
         self, session: Session | ObjectSession, feed: Mapping[str, Array], fetches: Sequence[str]
     ) -> list[Array]:
+        feed = {tensor: x for tensor, x in feed.items() if tensor not in self._constants}
         feed = self._stand_ins | {self._exposed.get(name, name): x for name, x in feed.items()}
         names = [self._exposed.get(tensor, tensor) for tensor in fetches]
         computed = [name for name in dict.fromkeys(names) if name not in feed]
@@ -139,12 +141,23 @@ class TensorFlowModel:
         if self._original.initializers:
             session.run({}, [], self._original.initializers)
 
+    def _set_constants(self) -> dict[str, Array]:
+        """The fixed inputs that replace a Const. In a loop, TensorFlow cannot be fed one."""
+        fixed = {self._original.feeds[name]: x for name, x in self._original.fixed.items()}
+        return {
+            tensor: x
+            for tensor, x in fixed.items()
+            if self._runner is not Runner.SAVED_MODEL and x.dtype.kind != "O"
+            if [node.op for node in self._program.path_to(tensor)] == ["Const"]
+        }
+
     def _needed_part(self, graph_def: Message) -> bytes:
         """The rest, such as the training, may have ops that this TensorFlow lacks."""
         original, saver = self._original, self._saver
         tensors = [*original.feeds.values(), *original.fetches.values()]
         roots = [path[0].name for path in map(self._program.path_to, tensors) if path]
         restoring = [saver.restore_op_name, saver.filename_tensor_name] if saver else []
+        set_constants(graph_def, self._constants)
         return pruned(graph_def, [*roots, *restoring, *original.initializers])
 
     @cached_property

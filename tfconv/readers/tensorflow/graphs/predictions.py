@@ -99,11 +99,11 @@ class _Heads:
         scores = [
             name
             for name in after
-            if name in labeled or flow.ops[name] in {*_LOSSES, "L2Loss"} or flow.is_scalar(name)
+            if name in labeled or flow.ops[name] in {*_LOSSES, "L2Loss"} or self._is_total(name)
         ]
         self._scoring = flow.downstream(scores, avoiding=self._side_uses)
         self._scored = flow.upstream(scores, avoiding=self._side_uses)
-        self._preparing = self._steps_toward_scores(after)
+        self._preparing = self._steps_toward_scores(after - flow.upstream(flow.with_op({"Exit"})))
 
     def prediction_after(self, layer: str, is_result: Callable[[str], bool]) -> set[str]:
         """What was built for its own sake, or else what the loss and the metrics take."""
@@ -130,6 +130,9 @@ class _Heads:
             elif users and op == "Reshape" and {flow.ops[x] for x in users} <= _CROSS_ENTROPIES:
                 steps.add(name)
         return steps | penalties
+
+    def _is_total(self, name: str) -> bool:
+        return self._flow.ops[name] in ("Max", "Mean", "Min", "Sum") and self._flow.is_scalar(name)
 
     def _may_be_labels(self, name: str) -> bool:
         flow = self._flow
