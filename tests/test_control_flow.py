@@ -9,6 +9,7 @@ import tfconv
 from tests.flow import v1
 from tests.support import assert_same, check, fed, floats, op_counts, raw, run_onnx
 from tfconv.errors import UnsupportedModelError
+from tfconv.ir.control import loop
 
 both_generations = pytest.mark.parametrize("form", [v1, lambda body: body], ids=["v1", "v2"])
 
@@ -238,3 +239,24 @@ def test_a_write_that_only_a_control_edge_orders_is_refused():
 
     with pytest.raises(UnsupportedModelError, match="do not take its flow"):
         check(v1(body), floats(3))
+
+
+def test_nested_loops_that_fill_lists_are_built_a_few_times(monkeypatch):
+    depth, builds = 7, []
+
+    def nest(x, level):
+        def step(i, rows):
+            return i + 1, rows.write(i, nest(x + rows.read(0), level + 1))
+
+        if level == depth:
+            return x * 0.5
+        rows = tf.TensorArray(tf.float32, 2, element_shape=[3], clear_after_read=False)
+        return tf.while_loop(lambda i, _: i < 2, step, (0, rows))[1].read(1)
+
+    def counted(b, *args, **options):
+        builds.append(b.origin)
+        return loop(b, *args, **options)
+
+    monkeypatch.setattr("tfconv.handlers.flow.loops.loop", counted)
+    check(lambda x: nest(x, 0), floats(3))
+    assert builds.count(max(builds)) <= depth**2  # The innermost loop has the longest name.

@@ -35,6 +35,7 @@ class Context:
         self.target = target
         self.shapes = ShapeEnv()
         self.loops: dict[Any, Any] | None = None  # See `control.loop`.
+        self.list_forms: dict[Any, Any] = {}  # See `handlers.flow.loops`.
         self.largest_fold = LARGE  # The elements that folding may make of smaller constants.
         self.constants: dict[Any, Value] = {}
         self.weights: dict[Any, Tensor] = {}

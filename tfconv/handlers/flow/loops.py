@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.common.indices import clamped_writes
-from tfconv.handlers.common.operands import Call, Operand
+from tfconv.handlers.common.operands import Call, Composite, Operand
 from tfconv.handlers.flow.branches import truth
-from tfconv.handlers.flow.passing import all_widened, rebuilt, tensors_of
+from tfconv.handlers.flow.passing import all_widened, rebuilt, tensors_of, widened
 from tfconv.handlers.flow.sizes import at_least_zero, known, least, minus, plus, surely_equal
 from tfconv.handlers.flow.tensor_list import Blank, Dense, TensorList, with_element_shape
 from tfconv.handlers.registry import absorbed, handler
-from tfconv.ir import Builder, Graph, Value
+from tfconv.ir import Builder, Graph, Symbol, Value
 from tfconv.ir.control import Step, loop
+from tfconv.ir.dims import Variable
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import cast, int64
+from tfconv.ir.ops.operands import listed
 
 absorbed(
     *("Enter", "Exit", "LoopCond", "NextIteration"),
@@ -79,7 +81,12 @@ class _Iterations:
         """The final carried operands, and the rows of each collected list."""
         condition = None if self.count else _test(self.cond, self.call, b, self.initial)
         given = [self.initial[k] for k in self.carried]
-        forms, results = given, list[Operand]()
+        # An enclosing loop may build this one again. Starting from the forms that its lists took
+        # the last time keeps the number of builds from doubling with each level of nesting.
+        key = self.body, _static_facts(self.initial, {})
+        earlier = b.context.list_forms.get(key, given)
+        forms = [_in_form_of(b, x, form) for x, form in zip(given, earlier, strict=True)]
+        results = list[Operand]()
 
         def iterate(inner: Builder, iteration: Value, *tensors: Value) -> Step:
             current = rebuilt(forms, tensors)
@@ -99,7 +106,7 @@ class _Iterations:
             )
             if all_widened(b, forms, results) == forms:
                 return rebuilt(forms, outputs), list(outputs)
-            forms = all_widened(b, given, results)
+            forms = b.context.list_forms[key] = all_widened(b, given, results)
 
     def arguments(
         self, b: Builder, carried: Sequence[Operand], iteration: Value | None = None
@@ -109,6 +116,27 @@ class _Iterations:
         if iteration:
             values |= {k: plus(b, x, cast(b, iteration, x.dtype)) for k, x in self.starts.items()}
         return [values.get(k, value) for k, value in enumerate(self.initial)]
+
+
+def _static_facts(x: object, numbers: dict[Variable, int]) -> Hashable:
+    """What handlers can know of operands, with symbolic sizes numbered in order of appearance."""
+    if isinstance(x, Value) and not x.is_constant:
+        return x.dtype, _static_facts([x.shape, listed(x)], numbers)
+    if isinstance(x, Symbol):
+        return frozenset(
+            (tuple(sorted(numbers.setdefault(each, len(numbers)) for each in term)), factor)
+            for term, factor in x.terms.items()
+        )
+    if isinstance(x, Composite):
+        return type(x), _static_facts(list(vars(x).values()), numbers)
+    return tuple(_static_facts(each, numbers) for each in x) if isinstance(x, list | tuple) else x
+
+
+def _in_form_of(b: Builder, operand: Operand, earlier: Operand) -> Operand:
+    """A list in the form of `earlier`, whose tensors may belong to a discarded build."""
+    if isinstance(operand, Blank) and isinstance(earlier, Blank):
+        return replace(operand, is_resized=earlier.is_resized)
+    return widened(b, operand, earlier) if isinstance(operand, TensorList) else operand
 
 
 def _test(cond: Graph, call: Call, b: Builder, variables: Sequence[Operand]) -> Value:
