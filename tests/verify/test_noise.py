@@ -203,6 +203,20 @@ def test_a_narrowing_cast_may_saturate_where_tensorflow_wraps():
     assert_blames(outcome(body, spec(None, 7), handlers=clipped_at(254.0)), "Cast")
 
 
+@pytest.mark.parametrize(
+    ("source", "dtype"), [("float16", "int16"), ("float32", "uint16"), ("float64", "uint8")]
+)
+def test_a_cast_far_out_of_range_is_no_mismatch(source, dtype):
+    """TensorFlow's result depends on the processor there, and on the element's position."""
+    with np.errstate(over="ignore"):
+        x = np.resize([4e4, 3e9, -3e9, np.inf, 1e20, 5, 90], 70).astype(source)
+
+    def body(fed):
+        return tf.cast(fed, dtype), tf.cast(x, dtype), tf.cast(tf.negative(x), dtype)
+
+    assert_verified(outcome(body, tf.TensorSpec([70], source), verify_data=[{"x0": x}]))
+
+
 def test_a_constant_output_beside_a_telling_one_is_named():
     assert_verified(outcome(lambda x: [x + 1, x * x < -1], spec(3)), "'y1:0' did not vary")
 

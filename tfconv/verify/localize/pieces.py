@@ -22,6 +22,7 @@ from tfconv.verify.source_ops import (
     is_ambiguous,
     is_beam_search,
     is_draw,
+    is_narrowing_cast,
     is_unordered,
     scores_of,
 )
@@ -46,7 +47,9 @@ class Pieces:
         self._variants, self._feed, self._traits = variants, feed, traits
         self._tolerance, self._noise = tolerance, noise
         source, graph = variants.source, variants.model.graph
-        cuts = source.ends_of([*cut_points(graph, traits), *more_cuts])
+        # Even where a cast's operand never varies, it must be seen to tell if it is out of range.
+        cast = [n.inputs[0] for n in graph.nodes() if is_narrowing_cast(n) and n.inputs[0].producer]
+        cuts = source.ends_of([*cut_points(graph, traits), *cast, *more_cuts])
         self._cuts = list(cuts)
         self._ends = cuts | source.ends_of(list(source.output_values.values()))
         self.trial = variants.trial(feed, self._ends, self._cuts)
@@ -155,7 +158,7 @@ class Pieces:
         given, dtype = self._given(node.inputs[0]), node.output.dtype
         if given is None:
             return actual, expected
-        saturated = np.trunc(given).clip(dtype.lowest, dtype.highest)
+        saturated = np.trunc(given.astype(np.float64)).clip(dtype.lowest, dtype.highest)
         return actual, np.where(np.isnan(given) | (actual == saturated), actual, expected)
 
     def _draw_fault(self, value: Value) -> str:
