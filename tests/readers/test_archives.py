@@ -58,6 +58,12 @@ def files(folder, prefix=""):
     return {prefix + path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
+def test_a_member_of_what_is_no_archive_is_refused(saved, tmp_path, capsys):
+    assert main([str(saved), "--member", "net", "--output", str(tmp_path / "net.onnx")]) == 2
+    assert "is not an archive of models; leave out --member" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_hubs_download_is_verified_and_named(saved, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main([shutil.make_archive("net", "gztar", saved), "--require-verified"]) == 0

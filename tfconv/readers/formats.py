@@ -21,3 +21,5 @@ FORMATS = [
     GRAPHDEF,
 ]
 """In the order in which they are tried."""
+
+ARCHIVES = (ARCHIVE, BUNDLE)
