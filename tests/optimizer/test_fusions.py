@@ -78,12 +78,18 @@ def test_only_zeros_become_a_convolution_s_padding(options):
     assert "Pad" in ops(lambda x: conv(tf.pad(x, MARGIN, **options)), floats(1, 5, 5, 3))
 
 
-@pytest.mark.parametrize(("before", "left"), [(tf.nn.relu, "Relu"), (tf.identity, "Pad")])
+@pytest.mark.parametrize(
+    ("before", "left"), [(tf.nn.relu, ["Relu"]), (tf.identity, ["Max", "Pad"])]
+)
 def test_max_pool_takes_zero_padding_only_after_relu(before, left):
+    """The Max is for a window of -inf that no padding reaches."""
+
     def pool(x):
         return tf.nn.max_pool(tf.pad(before(x), MARGIN), 3, 2, "VALID")
 
-    assert ops(pool, floats(1, 5, 5, 3, low=-3, high=0.5)) == ["MaxPool", left]
+    x = floats(1, 5, 5, 3, low=-3, high=0.5)
+    x.array[0, 1:4, :3, 0] = -np.inf
+    assert ops(pool, x) == sorted(["MaxPool", *left])
 
 
 def test_average_pool_counts_the_zeros():
