@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from tfconv.ir import Builder, DType, Node, Value, dims
+from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, pad_axis, slice_axis, zeros
 from tfconv.ir.ops.operands import constant_ints
 from tfconv.ir.shapes import bounds
@@ -20,7 +20,7 @@ def mean_of_nothing_is_nan(
 ) -> Value | None:
     """onnxruntime gives 0. If `x` is empty, then so is the result or each of its means is 0 / 0."""
     along = constant_ints(axes) if axes else None
-    if along and all(_is_never_empty(x, axis) for axis in along):
+    if along and all(_is_never_empty(b, x, axis) for axis in along):
         return None
     has_elements = b.Min(cast(b, b.Size(x), DType.FLOAT32), 1)
     return b.Div(b.ReduceMean(x, axes, **attrs), cast(b, has_elements, x.dtype))
@@ -37,7 +37,7 @@ def top_k_takes_at_least_one(b: Builder, node: Node) -> list[Value] | None:
         return [values, zeros(b, b.Shape(values), DType.INT64)]
     if b.target.opset < _FIRST_WITH_K_AS_INPUT:
         return None  # The lowering sorts the whole axis, and slices that.
-    if x.shape is not None and not dims.is_at_least(x.shape[axis], 1):
+    if x.shape is not None and not b.shapes.proves(x.shape[axis] >= 1):
         x = pad_axis(b, x, axis, 0, b.Sub(1, b.Min(dim(b, x, axis), 1)))
     results = [
         slice_axis(b, each, axis, 0, k) for each in b.multi("TopK", 2, x, b.Max(k, 1), **node.attrs)
@@ -45,7 +45,7 @@ def top_k_takes_at_least_one(b: Builder, node: Node) -> list[Value] | None:
     return [b.refine(new, old.shape) for new, old in zip(results, node.outputs, strict=True)]
 
 
-def _is_never_empty(x: Value, axis: int) -> bool:
+def _is_never_empty(b: Builder, x: Value, axis: int) -> bool:
     return x.shape is not None and (
-        dims.is_at_least(x.shape[axis], 1) or (axis % len(x.shape) > 0 and has_pixels(x))
+        b.shapes.proves(x.shape[axis] >= 1) or (axis % len(x.shape) > 0 and has_pixels(x))
     )
