@@ -5,7 +5,7 @@ from __future__ import annotations
 from tfconv.ir import Builder, Node
 from tfconv.ir.rewrite import Declined, OnnxStage, Replacement, Rules
 from tfconv.optimizer.recurrent import pairing
-from tfconv.optimizer.recurrent.fusion import Fusion, NoFusionError
+from tfconv.optimizer.recurrent.fusion import Fusion
 
 RULES = Rules()
 
@@ -23,5 +23,5 @@ def fuse_recurrent(stage: OnnxStage) -> bool:
 def fuse_loop(b: Builder, loop: Node) -> Replacement:
     try:
         return Fusion(b, loop).replacements() or None
-    except NoFusionError as reason:
+    except Declined as reason:
         raise Declined(f"stays a Loop: {reason}") from reason

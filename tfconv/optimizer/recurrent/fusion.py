@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import dim, vector
 from tfconv.ir.ops.operands import listed
+from tfconv.ir.rewrite import Declined
 from tfconv.optimizer.recurrent.algebra import Algebra
 from tfconv.optimizer.recurrent.cells import Cell, Recognizer
 from tfconv.optimizer.recurrent.fills import is_zero
@@ -15,10 +18,6 @@ from tfconv.optimizer.recurrent.steps import Mask, Steps
 from tfconv.optimizer.recurrent.timelines import Compacted, Prefixes, Timeline, Unmasked
 
 _FIRST_OPSET = 7
-
-
-class NoFusionError(Exception):
-    """The Loop cannot be fused. The message completes "stays a Loop: ..."."""
 
 
 class _Run(NamedTuple):
@@ -30,13 +29,13 @@ class _Run(NamedTuple):
 
 
 class Fusion:
-    """The attempt to fuse one Loop. What it builds is unused until `replacements` are applied."""
+    """The attempt to fuse one Loop. A `Declined` message completes "stays a Loop: ..."."""
 
     def __init__(self, b: Builder, loop: Node) -> None:
         self.b, self.loop, self.body = b, loop, loop.attrs["body"]
         count, condition, *initial = loop.inputs
         if count is None or not condition.scalar or self.body.outputs[0] is not self.body.inputs[1]:
-            raise NoFusionError("its number of iterations is not known when it starts")
+            raise Declined("its number of iterations is not known when it starts")
         self.invariants = Invariants(b, self.body)
         self.steps = Steps(self.body, self.invariants)
         self.initial = dict(zip(self.body.inputs[2:], initial, strict=True))
@@ -80,15 +79,15 @@ class Fusion:
         cells = [cell for state in states if (cell := recognizer.cell(state))]
         if not cells:
             ops = ", ".join(sorted({value.op or "" for value in order}))
-            raise NoFusionError(f"its body ({ops}) is no LSTM, GRU or RNN cell that ONNX has")
+            raise Declined(f"its body ({ops}) is no LSTM, GRU or RNN cell that ONNX has")
         return cells
 
     def _timeline(self, count: Value) -> Timeline:
         b, x = self.b, self.steps.sequence_of(self.source)
         if x is None or x.rank != 3:
-            raise NoFusionError("its cell's input is not simply the next row of a sequence")
+            raise Declined("its cell's input is not simply the next row of a sequence")
         if self.mask and not (b.target.has("CumSum") and b.target.has("ScatterElements")):
-            raise NoFusionError("a mask needs CumSum and ScatterElements, which the target lacks")
+            raise Declined("a mask needs CumSum and ScatterElements, which the target lacks")
         if self.mask and self.mask.kept:
             return Compacted(b, x, count, self.mask.kept)
         if self.mask and self.mask.lengths:
@@ -100,9 +99,11 @@ class Fusion:
         below = self.runs.get(cell.source)
         x = timeline.x if cell.source is self.source else below and below.rows
         if x is None:
-            raise NoFusionError("one of its cells does not take its input from the one below")
+            raise Declined("one of its cells does not take its input from the one below")
         if b.target.opset < _FIRST_OPSET or not b.target.has(cell.op, x.dtype):
-            raise NoFusionError(f"the target has no {cell.op} for {x.dtype}")
+            raise Declined(f"the target has no {cell.op} for {x.dtype}")
+        if any(map(_has_nan, [*cell.weights, cell.peepholes])):
+            raise Declined("its weights hold NaN, which the fused kernels turn into numbers")
         starts = [self._start(self.initial[state], x) for state in cell.states]
         inputs = [x, *cell.weights, timeline.lengths, *starts, cell.peepholes]
         attrs = cell.attrs | {"direction": "reverse" if timeline.is_backwards else "forward"}
@@ -118,13 +119,13 @@ class Fusion:
 
     def _run_of(self, update: Value | None) -> _Run:
         if update not in self.runs:
-            raise NoFusionError("it also computes something other than its cells' states")
+            raise Declined("it also computes something other than its cells' states")
         return self.runs[update]
 
     def _final(self, state: Value) -> Value:
         if row := _only_row(self.following[state]):  # A list of one element.
             if not is_zero(self.initial[state]):
-                raise NoFusionError("it overwrites a list that was already set")
+                raise Declined("it overwrites a list that was already set")
             return self.b.Unsqueeze(self._last(row, self.initial[state]), [0])
         run = self._run_of(self.updates.get(state))
         return self.timeline.final(run.final, self.initial[state], run.starts_at_zero)
@@ -162,14 +163,18 @@ class Fusion:
         if state := self._holder(row):
             return self.timeline.held(self._sequence(fresh), self.initial[state])
         if mask != self.mask or otherwise is None or otherwise not in self.invariants:
-            raise NoFusionError("its outputs are not masked as its states are")
+            raise Declined("its outputs are not masked as its states are")
         return self.timeline.filled(self._sequence(fresh), self.invariants.hoist(otherwise))
 
     def _sequence(self, update: Value) -> Value:
         rows = self._run_of(update).rows
         if rows is None:
-            raise NoFusionError("it gives the cell state of every step, which ONNX's LSTM does not")
+            raise Declined("it gives the cell state of every step, which ONNX's LSTM does not")
         return rows
+
+
+def _has_nan(weights: Value | None) -> bool:
+    return bool(weights and weights.tensor and np.isnan(weights.tensor.load()).any())
 
 
 def _only_row(rows: Value) -> Value | None:
