@@ -11,7 +11,7 @@ from tfconv.ir.dims import Shape
 from tfconv.ir.dtypes import DType
 from tfconv.ir.graph import Value
 from tfconv.ir.idioms import Size, int64, rank_of, require_int, reshape
-from tfconv.ir.ops.operands import listed
+from tfconv.ir.ops.operands import known_size
 
 Branch = Callable[[Builder], Sequence[Value]]
 _Axis = tuple[int, int | None]
@@ -81,7 +81,7 @@ def loop(
         b.context.loops = siblings
 
     limit = None if count is None else int64(b, count)
-    iterations = (listed(limit) or [None])[0] if limit and condition is None else None
+    iterations = known_size(limit) if limit and condition is None else None
     if iterations is None or not dims.is_size(iterations):
         iterations = dims.unknown()
     outputs = []

@@ -1,4 +1,4 @@
-"""Questions that many rules ask about a node and its neighbours."""
+"""Questions that many rules ask about a node and its neighbors."""
 
 from __future__ import annotations
 
@@ -9,11 +9,6 @@ from tfconv.ir.ops import Trait, ops_with
 
 # Beyond this a constant may be there for its rounding or its overflow, as in x + 2**23 - 2**23.
 LARGEST_MODERATE = 2.0**20
-_KEEPING_SPACE = frozenset(
-    {*ops_with(Trait.ELEMENTWISE), "BatchNormalization", "Concat", "Transpose"}
-)
-_WINDOWS = frozenset({"AveragePool", "Conv", "ConvTranspose", "MaxPool"})
-_FARTHEST_LOOK = 64
 
 
 def optional(node: Node, position: int) -> Value | None:
@@ -27,11 +22,17 @@ def is_all(value: Value, number: float) -> bool:
 
 
 def is_filled_with(value: Value, number: float) -> bool:
-    """Like `is_all`, but the shape may be dynamic."""
+    """Whether `value` holds `number` everywhere. It may be large, or have a dynamic shape."""
+    while value.producer and value.op in ops_with(Trait.MOVES_DATA):
+        value = value.producer.inputs[0]
     if value.producer and value.op == "ConstantOfShape":
         fill = value.producer.attrs.get("value")
         return bool((0 if fill is None else fill.load().item()) == number)
-    return is_all(value, number)
+    return value.tensor is not None and bool((value.tensor.load() == number).all())
+
+
+def is_zero(value: Value) -> bool:
+    return is_filled_with(value, 0)
 
 
 def is_moderate(value: Value) -> bool:
@@ -47,18 +48,3 @@ def varies_only_along(operand: Value, x: Value, *axes: int) -> bool:
         return False
     aligned = enumerate(operand.shape, len(x.shape) - len(operand.shape))
     return all(dim == 1 or (axis in axes and dim == x.shape[axis]) for axis, dim in aligned)
-
-
-def has_pixels(image: Value) -> bool:
-    """Whether only the batch can be empty. Ops on whole images fail on any other empty axis."""
-    for _ in range(_FARTHEST_LOOK):
-        if image.shape and all(isinstance(dim, int) and dim > 0 for dim in image.shape[1:]):
-            return True
-        node = image.producer if image.op in _KEEPING_SPACE else None
-        if node is None or node.attrs.get("perm", [0])[0] != 0:
-            break
-        sources = [x for x in node.inputs if x and x.shape == image.shape]
-        if not sources and node.op in ops_with(Trait.BROADCASTING):
-            break
-        image = (sources or node.inputs)[0]
-    return image.op in _WINDOWS

@@ -26,6 +26,7 @@ from tfconv.ir.idioms import (
     static_dim,
     vector,
 )
+from tfconv.ir.ops.operands import known_size
 
 _LONGEST_INDEX = 32
 
@@ -66,11 +67,11 @@ def slice_(b: Builder, x: Value, begin: Value, size: Value, *, xla_compiled: boo
         begin = _fitted(b, x, begin, b.Max(int64(b, size), 0))
     sizes, ranges = _items(b, size), []
     for axis, (start, count) in enumerate(zip(_items(b, begin), sizes, strict=True)):
-        if count == -1 or (x.shape and start == 0 and _known(count) == x.shape[axis]):
+        if count == -1 or (x.shape and start == 0 and known_size(count) == x.shape[axis]):
             stop: Size = END
         else:
             stop = b.Add(int64(b, start), count)
-            if isinstance(count, Value) and not getattr(_known(count), "is_size", False):
+            if isinstance(count, Value) and not getattr(known_size(count), "is_size", False):
                 stop = b.Where(b.Less(count, 0), dim(b, x, axis), stop)
         ranges.append(_Range(axis, start, stop))
     result = _take(b, x, ranges)
@@ -81,12 +82,6 @@ def slice_(b: Builder, x: Value, begin: Value, size: Value, *, xla_compiled: boo
             raise Unsupported(f"takes {sizes} elements, which its input does not have")
         b.refine(result, [n if isinstance(n, int) and n >= 0 else None for n in sizes])
     return result
-
-
-def _known(size: Size) -> object:
-    if isinstance(size, int):
-        return size
-    return None if size.elements is None else size.elements.item()
 
 
 @handler("StridedSlice", linear=True, limits="an index of a fixed length")

@@ -9,11 +9,12 @@ import numpy as np
 from tfconv.errors import Unsupported
 from tfconv.handlers.common.indices import clamped, is_loop_counter
 from tfconv.handlers.flow.ragged_rows import Packed, PackedRows
-from tfconv.handlers.flow.sizes import known, surely_equal
+from tfconv.handlers.flow.sizes import surely_equal
 from tfconv.handlers.flow.tensor_list import Blank, Dense, Ragged, TensorList, sizes_of
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, dim, dims, full, int64, reshape, shape_of, vector
+from tfconv.ir.ops.operands import known_size
 
 absorbed(
     *(
@@ -179,7 +180,8 @@ def concat_v2(
     """The elements joined along their first axis, and the size of each on that axis."""
     if leading_dims.shape != (0,):
         raise Unsupported("is given leading_dims, as only a gradient is")
-    has_one_length = element_shape.rank == 1 and known(b.Gather(element_shape, 0)) not in (None, -1)
+    leading = known_size(b.Gather(element_shape, 0)) if element_shape.rank == 1 else None
+    has_one_length = leading not in (None, -1)
     if isinstance(items, Ragged) and not has_one_length:
         lengths = b.Gather(items.shapes, 0, axis=1)
         rest = b.Slice(items.largest_shape(b, element_shape), [1], [len(items.sizes)])

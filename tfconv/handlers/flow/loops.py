@@ -11,7 +11,7 @@ from tfconv.handlers.common.indices import clamped_writes
 from tfconv.handlers.common.operands import Call, Composite, Operand
 from tfconv.handlers.flow.branches import truth
 from tfconv.handlers.flow.passing import all_widened, rebuilt, tensors_of, widened
-from tfconv.handlers.flow.sizes import at_least_zero, known, least, minus, plus, surely_equal
+from tfconv.handlers.flow.sizes import at_least_zero, least, minus, plus, surely_equal
 from tfconv.handlers.flow.tensor_list import Blank, Dense, TensorList, with_element_shape
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Builder, Graph, Symbol, Value
@@ -19,7 +19,7 @@ from tfconv.ir.control import Step, loop
 from tfconv.ir.dims import Variable
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import cast, int64
-from tfconv.ir.ops.operands import listed
+from tfconv.ir.ops.operands import known_size, listed
 
 absorbed(
     *("Enter", "Exit", "LoopCond", "NextIteration"),
@@ -128,7 +128,7 @@ def _static_facts(x: object, numbers: dict[Variable, int]) -> Hashable:
             for term, factor in x.terms.items()
         )
     if isinstance(x, Composite):
-        return type(x), _static_facts(list(vars(x).values()), numbers)
+        return type(x).__name__, _static_facts(list(vars(x).values()), numbers)
     return tuple(_static_facts(each, numbers) for each in x) if isinstance(x, list | tuple) else x
 
 
@@ -181,7 +181,8 @@ def _with_rows(
     if not isinstance(old, TensorList) or not isinstance(start, Value | None):
         raise Unsupported("writes to something that is not a list")
     start = old.length(b) if start is None else int64(b, start)
-    if isinstance(old, Blank) and known(start) == 0 and count and surely_equal(count, old.count):
+    is_from_start = known_size(start) == 0
+    if isinstance(old, Blank) and is_from_start and count and surely_equal(count, old.count):
         return Dense(with_element_shape(b, rows, old.element_shape))
     if xla_compiled and not grows:
         start, rows = clamped_writes(b, start, rows, old.length(b))

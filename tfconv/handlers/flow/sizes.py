@@ -4,19 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tfconv.ir import Builder, Dim, Value
+from tfconv.ir import Builder, Value
 from tfconv.ir.dims import is_size
 from tfconv.ir.idioms import int64, uncast
-from tfconv.ir.ops.operands import listed
-
-
-def known(number: Value) -> Dim | None:
-    """An integer scalar as a number or as a formula of sizes, if it is one."""
-    return (listed(number) or [None])[0]
+from tfconv.ir.ops.operands import known_size
 
 
 def surely_equal(x: Value, y: Value) -> bool:
-    return uncast(x) is uncast(y) or (known(x) is not None and known(x) == known(y))
+    return uncast(x) is uncast(y) or (known_size(x) is not None and known_size(x) == known_size(y))
 
 
 def plus(b: Builder, x: Value, y: Value) -> Value:
@@ -28,7 +23,7 @@ def minus(b: Builder, x: Value, y: Value) -> Value:
 
 
 def at_least_zero(b: Builder, x: Value) -> Value:
-    return x if (size := known(x)) is not None and is_size(size) else b.Max(x, 0)
+    return x if (size := known_size(x)) is not None and is_size(size) else b.Max(x, 0)
 
 
 def least(b: Builder, numbers: Sequence[Value]) -> Value:

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.common.operands import Composite
-from tfconv.handlers.flow.sizes import at_least_zero, known, minus, plus, surely_equal
+from tfconv.handlers.flow.sizes import at_least_zero, minus, plus, surely_equal
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import (
     Size,
@@ -27,6 +27,7 @@ from tfconv.ir.idioms import (
     vector,
     zeros,
 )
+from tfconv.ir.ops.operands import known_size
 
 Sizes = tuple[int, ...]
 """What is known of an element's shape. As in TensorFlow, -1 is any size."""
@@ -238,10 +239,10 @@ def with_element_shape(b: Builder, rows: Value, element_shape: Value | None) -> 
     parts: list[Size] = []
     for axis, size in enumerate(own):
         declared, actual = b.Gather(int64(b, element_shape), axis), dim(b, rows, axis + 1)
-        if isinstance(size, int) or known(declared) in (-1, size):
+        if isinstance(size, int) or known_size(declared) in (-1, size):
             parts.append(actual)
         else:
-            parts.append(b.Max(declared, actual) if known(declared) is None else declared)
+            parts.append(b.Max(declared, actual) if known_size(declared) is None else declared)
     return reshape(b, rows, dim(b, rows, 0), *parts)
 
 

@@ -9,7 +9,7 @@ from tfconv.ir import Builder, Dim, Value
 from tfconv.ir.dims import as_size
 from tfconv.ir.idioms import Size, dim, int64, rank_of, shape_of, static_dim, vector
 from tfconv.ir.ops import Trait, ops_with
-from tfconv.ir.ops.operands import listed
+from tfconv.ir.ops.operands import known_size, listed
 
 _DEEPEST_FORMULA = 8
 
@@ -64,13 +64,8 @@ def _shape_vector(b: Builder, x: Value) -> Value:
     return given if given and listed(given) == list(shape_of(x)) else b.Shape(x)
 
 
-def known(size: Size) -> Dim | None:
-    """An integer scalar as a number or as a formula of sizes, if it is one."""
-    return size if isinstance(size, int) else (listed(size) or [None])[0]
-
-
 def is_whole(b: Builder, x: Value, axis: int, size: Size) -> bool:
-    found = known(size)
+    found = known_size(size)
     return found is not None and b.shapes.resolve(found) == shape_of(x)[axis]
 
 

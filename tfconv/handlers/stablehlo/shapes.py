@@ -9,7 +9,6 @@ from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.registry import absorbed, handler, refused
 from tfconv.handlers.stablehlo.operands import (
     along,
-    known,
     scalars,
     stretched,
     transposed,
@@ -17,6 +16,7 @@ from tfconv.handlers.stablehlo.operands import (
 )
 from tfconv.ir import Builder, DType, Node, Value, idioms
 from tfconv.ir.idioms import cast, dim, flip, int64, rank_of, shape_of, vector
+from tfconv.ir.ops.operands import known_size
 
 absorbed("stablehlo.case", "stablehlo.if", into="If")
 absorbed("stablehlo.while", into="Loop, or a recurrent layer")
@@ -53,7 +53,7 @@ def shape_assertion(b: Builder, x: Value, claim: Value, *, message: str) -> Valu
     if claim.scalar is False:
         raise Unsupported(f"fails on these input shapes: {message.split(' Using the')[0]!r}")
     if claim.producer and claim.op == "Equal":
-        first, second = map(known, claim.producer.inputs)
+        first, second = map(known_size, claim.producer.inputs)
         if first is not None and second is not None:
             b.shapes.equate(b.graph, first, second)
     return x
@@ -77,7 +77,7 @@ def broadcast_in_dim(
     first = min(kept, default=len(wanted)) if x.is_constant or not kept else 0
     if added := [axis - first for axis in range(first, len(wanted)) if axis not in kept]:
         x = b.Unsqueeze(x, added)
-    return stretched(b, x, [*map(known, wanted)], lambda: vector(b, *wanted))
+    return stretched(b, x, [*map(known_size, wanted)], lambda: vector(b, *wanted))
 
 
 @handler("stablehlo.iota", "stablehlo.dynamic_iota")
@@ -92,7 +92,7 @@ def iota(
     wanted = scalars(b, sizes or shape)
     line = cast(b, idioms.iota(b, wanted[iota_dimension]), node.output.dtype)
     line = along(b, line, iota_dimension, len(wanted))
-    return stretched(b, line, [*map(known, wanted)], lambda: vector(b, *wanted))
+    return stretched(b, line, [*map(known_size, wanted)], lambda: vector(b, *wanted))
 
 
 @handler("stablehlo.reshape", "stablehlo.dynamic_reshape", linear=True)
@@ -102,7 +102,7 @@ def reshape(
     if node.inputs[0].shape == node.output.shape == ():
         return x
     target = int64(b, sizes) if sizes else vector(b, shape)
-    wanted = tuple(known(size) for size in scalars(b, target))
+    wanted = tuple(known_size(size) for size in scalars(b, target))
     if x.producer and x.op == "Unsqueeze" and shape_of(x.producer.inputs[0]) == wanted:
         return x.producer.inputs[0]
     return b.Reshape(x, target, allowzero=1)

@@ -9,7 +9,6 @@ from tfconv.handlers.stablehlo.operands import (
     along,
     clamped_start,
     is_whole,
-    known,
     scalars,
     sizes_of,
 )
@@ -25,6 +24,7 @@ from tfconv.ir.idioms import (
     slice_axis,
     vector,
 )
+from tfconv.ir.ops.operands import known_size
 from tfconv.ir.rewrite import P, match
 
 
@@ -49,7 +49,7 @@ def real_dynamic_slice(b: Builder, x: Value, starts: Value, limits: Value, strid
     sizes = []
     for first, last, found in zip(firsts, lasts, sums, strict=True):
         terms = [found["x"], found["y"]] if found else []
-        is_offset = terms[:1] == [_before_cast(first)] and known(first) is None
+        is_offset = terms[:1] == [_before_cast(first)] and known_size(first) is None
         sizes.append(int64(b, terms[1]) if is_offset else b.Sub(last, first))
     if all(step.scalar == 1 for step in steps):
         return window_of(b, x, firsts, sizes)
@@ -89,7 +89,7 @@ def window_of(b: Builder, x: Value, starts: Sequence[Value], sizes: Sequence[Val
 
 
 def _with_sizes(b: Builder, x: Value, sizes: Sequence[Value]) -> Value:
-    found = [known(size) for size in sizes]
+    found = [known_size(size) for size in sizes]
     return b.refine(x, [None if size is None else dims.as_size(size) for size in found])
 
 

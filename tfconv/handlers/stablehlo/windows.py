@@ -17,7 +17,6 @@ from tfconv.handlers.stablehlo.operands import (
     arranged,
     expanded,
     is_whole,
-    known,
     scalars,
     sizes_of,
     transposed,
@@ -34,6 +33,7 @@ from tfconv.ir.idioms import (
     reshape,
     slice_axis,
 )
+from tfconv.ir.ops.operands import known_size
 from tfconv.ir.regions import Region
 
 
@@ -122,7 +122,7 @@ def _running(b: Builder, body: Body, x: Value, initial: Value, axes: list[Axis])
     if len(moving) != 1 or x.dtype is DType.BOOL:
         return None
     axis, reduction = axes[along := moving[0]], body.reduction
-    pads, reach = [known(axis.low), known(axis.high)], known(b.Sub(axis.size, 1))
+    pads, reach = [known_size(axis.low), known_size(axis.high)], known_size(b.Sub(axis.size, 1))
     is_running = pads in ([reach, 0], [0, reach]) and is_whole(b, x, along, axis.size)
     if not is_running or axis.numbers[1:4] != (1, 1, 1):
         return None

@@ -12,7 +12,7 @@ from tfconv.ir.dims import Dim, Shape, Symbol, as_size, derived, product, unknow
 from tfconv.ir.graph import Node, Value
 from tfconv.ir.intervals import SIZE, Bounds, union
 from tfconv.ir.ops.definition import BoundsOf, Trait, define
-from tfconv.ir.ops.operands import constant_ints, listed, sizes_in
+from tfconv.ir.ops.operands import constant_ints, known_size, sizes_in
 from tfconv.ir.tensor import Array, Tensor
 
 define("Bernoulli Dropout Multinomial RandomNormal RandomNormalLike", Trait.RANDOM)
@@ -61,7 +61,7 @@ def _range_shape(start: Value, limit: Value, delta: Value) -> Shape:
         raise Unsupported("has a step of zero or a bound that is not finite")
     if None not in numbers:
         return (_range_length(limit.scalar - start.scalar, delta.scalar),)
-    first, last = (listed(start) or [None])[0], (listed(limit) or [None])[0]
+    first, last = known_size(start), known_size(limit)
     if first is None or last is None or delta.scalar is None:
         return (unknown(),)
     return (_range_length(last - first, delta.scalar),)

@@ -56,6 +56,11 @@ def listed(value: Value) -> list[Dim | None] | None:
     return None if elements is None else list(elements.flat)
 
 
+def known_size(size: int | Value) -> Dim | None:
+    """An integer of one element as a number or a symbol. None if it is known only at run time."""
+    return size if isinstance(size, int) else (listed(size) or [None])[0]
+
+
 def without_overflow(dtype: DType, element: Dim | None) -> Dim | None:
     """`element`, or None if it may not fit `dtype`. Sizes are taken to fit in int32."""
     if isinstance(element, Symbol):

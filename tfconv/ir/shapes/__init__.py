@@ -4,6 +4,7 @@ from tfconv.ir.shapes.environment import ShapeEnv
 from tfconv.ir.shapes.ranges import (
     bounds,
     fits,
+    has_pixels,
     is_non_negative,
     magnitude,
     may_be_empty,
@@ -14,6 +15,7 @@ __all__ = [
     "ShapeEnv",
     "bounds",
     "fits",
+    "has_pixels",
     "is_non_negative",
     "magnitude",
     "may_be_empty",

@@ -12,6 +12,11 @@ from tfconv.ir.intervals import ANY, LARGEST_SIZE, SIZE, Bounds, union, whole_nu
 from tfconv.ir.ops import Trait, definition, ops_with
 
 _DEEPEST_PROOF = 40
+_KEEPING_SPACE = frozenset(
+    {*ops_with(Trait.ELEMENTWISE), "BatchNormalization", "Concat", "Transpose"}
+)
+_WINDOWS = frozenset({"AveragePool", "Conv", "ConvTranspose", "MaxPool"})
+_FARTHEST_LOOK = 64
 
 
 def bounds(value: Value | Dim) -> Bounds | None:
@@ -70,6 +75,21 @@ def magnitude(value: Value) -> float:
 
 def may_be_empty(value: Value) -> bool:
     return value.shape is None or not all(dims.is_at_least(dim, 1) for dim in value.shape)
+
+
+def has_pixels(image: Value) -> bool:
+    """Whether only the batch can be empty. Ops on whole images fail on any other empty axis."""
+    for _ in range(_FARTHEST_LOOK):
+        if image.shape and all(isinstance(dim, int) and dim > 0 for dim in image.shape[1:]):
+            return True
+        node = image.producer if image.op in _KEEPING_SPACE else None
+        if node is None or node.attrs.get("perm", [0])[0] != 0:
+            break
+        sources = [x for x in node.inputs if x and x.shape == image.shape]
+        if not sources and node.op in ops_with(Trait.BROADCASTING):
+            break
+        image = (sources or node.inputs)[0]
+    return image.op in _WINDOWS
 
 
 def may_be_nan(value: Value) -> bool:

@@ -7,9 +7,8 @@ from typing import Any
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, pad_axis, slice_axis, zeros
 from tfconv.ir.ops.operands import constant_ints
-from tfconv.ir.shapes import bounds
+from tfconv.ir.shapes import bounds, has_pixels
 from tfconv.legalizer.registry import WORKAROUNDS, workaround
-from tfconv.optimizer.queries import has_pixels
 
 _FIRST_WITH_K_AS_INPUT = 10
 

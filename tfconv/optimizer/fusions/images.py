@@ -6,7 +6,8 @@ import numpy as np
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.rewrite import Attr, Constant, Ints, Maybe, P, Rules, Var
-from tfconv.optimizer.queries import has_pixels, is_moderate, varies_only_along
+from tfconv.ir.shapes import has_pixels
+from tfconv.optimizer.queries import is_moderate, varies_only_along
 
 RULES = Rules()
 

@@ -14,7 +14,8 @@ from tfconv.ir import Builder, DType, Value
 from tfconv.ir.dims import is_static
 from tfconv.ir.idioms import move_axis
 from tfconv.ir.rewrite import Attr, Declined, Ints, P, Pattern, Rules, Scalar, Term, match
-from tfconv.optimizer.queries import has_pixels, is_filled_with
+from tfconv.ir.shapes import has_pixels
+from tfconv.optimizer.queries import is_filled_with
 
 RULES = Rules()
 

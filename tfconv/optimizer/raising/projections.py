@@ -6,8 +6,8 @@ ONNX's recurrent ops do that themselves, so move the product into a loop that th
 from __future__ import annotations
 
 from tfconv.ir import Builder, Graph, Node, Value
-from tfconv.ir.rewrite import EDITED, Constant, P, Replacement, Rules, match
-from tfconv.optimizer.recurrent.fusion import Fusion, NoFusionError
+from tfconv.ir.rewrite import EDITED, Constant, Declined, P, Replacement, Rules, match
+from tfconv.optimizer.recurrent.fusion import Fusion
 from tfconv.optimizer.recurrent.reversals import flip_axis
 
 RULES = Rules()
@@ -28,7 +28,7 @@ def sink_projection(b: Builder, loop: Node) -> Replacement:
         _swap(users, read.output, row)
         try:
             Fusion(b, loop).replacements()
-        except NoFusionError:
+        except Declined:
             _swap(users, row, read.output)
             return None
         finally:

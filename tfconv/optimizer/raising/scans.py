@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tfconv.ir import Builder, Dim, Graph, Node, Value
 from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import flip, shape_of
-from tfconv.ir.ops.operands import listed
+from tfconv.ir.ops.operands import known_size, listed
 from tfconv.ir.rewrite import P, Rules, match
 
 INDICES, ROWS = Rules(), Rules()
@@ -35,7 +35,7 @@ def _trip_count(body: Graph) -> Dim | None:
     loop = body.owner
     if loop is None or loop.op != "Loop" or loop.inputs[0] is None or not loop.inputs[1].scalar:
         return None
-    return (listed(loop.inputs[0]) or [None])[0] if body.outputs[0] is body.inputs[1] else None
+    return known_size(loop.inputs[0]) if body.outputs[0] is body.inputs[1] else None
 
 
 def _line(b: Builder, index: Value, body: Graph, count: Dim, depth: int = 0) -> _Line | None:

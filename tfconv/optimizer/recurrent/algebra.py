@@ -15,7 +15,7 @@ from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import slice_axis
 from tfconv.ir.ops.operands import constant_ints
 from tfconv.ir.rewrite import P, Scalar, match
-from tfconv.optimizer.recurrent.fills import without_ones
+from tfconv.optimizer.queries import is_filled_with
 
 # Softplus is missing on purpose: onnxruntime's recurrent kernels overflow on it.
 _DEFAULT_ALPHA = {"Elu": 1.0, "LeakyRelu": 0.01} | dict.fromkeys(
@@ -91,7 +91,7 @@ class Algebra:
         self._depth = 0
 
     def of(self, value: Value, columns: range | None = None) -> Formula:
-        value, width = without_ones(value), width_of(value)
+        value, width = _without_ones(value), width_of(value)
         key = value, columns or range(width or 0)
         if key not in self._known:
             self._depth += 1
@@ -144,7 +144,7 @@ class Algebra:
         weights = self._invariants.hoist(weights)
         weights = b.Transpose(weights, perm=[1, 0]) if is_transposed else weights
         weights = slice_axis(b, weights, 1, columns.start, columns.stop)
-        x = without_ones(x)
+        x = _without_ones(x)
         join = x.producer
         parts = join.inputs if join and join.op == "Concat" and join.attrs["axis"] == 1 else [x]
         if len(parts) == 1:
@@ -154,7 +154,7 @@ class Algebra:
         for part in parts:
             if not (width := width_of(part)):
                 return None
-            terms.append(Linear(without_ones(part), slice_axis(b, weights, 0, row, row + width)))
+            terms.append(Linear(_without_ones(part), slice_axis(b, weights, 0, row, row + width)))
             row += width
         return Sum(terms)
 
@@ -196,3 +196,13 @@ def _peeled(value: Value, op: str, neutral: float) -> tuple[Value, float]:
     if found := match(P[op]("x", Scalar("number")), value):
         return found["x"], found["number"]
     return value, neutral
+
+
+def _without_ones(value: Value) -> Value:
+    """`value` without factors of one, which is what Keras 2's dropout masks are at inference."""
+    node = value.producer
+    for factor, other in (node.inputs, node.inputs[::-1]) if node and node.op == "Mul" else ():
+        keeps_columns = other.shape and value.shape and other.shape[1:] == value.shape[1:]
+        if keeps_columns and is_filled_with(factor, 1):
+            return other
+    return value

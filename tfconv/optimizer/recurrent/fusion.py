@@ -11,9 +11,9 @@ from tfconv.ir.hoisting import Invariants
 from tfconv.ir.idioms import dim, vector
 from tfconv.ir.ops.operands import listed
 from tfconv.ir.rewrite import Declined
+from tfconv.optimizer.queries import is_zero
 from tfconv.optimizer.recurrent.algebra import Algebra
 from tfconv.optimizer.recurrent.cells import Cell, Recognizer
-from tfconv.optimizer.recurrent.fills import is_zero
 from tfconv.optimizer.recurrent.steps import Mask, Steps
 from tfconv.optimizer.recurrent.timelines import Compacted, Prefixes, Timeline, Unmasked
 

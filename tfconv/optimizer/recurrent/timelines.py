@@ -9,9 +9,9 @@ from __future__ import annotations
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.dims import is_size
 from tfconv.ir.idioms import cast, dim, flatten, int64, iota, shape_of, slice_axis, uncast, vector
-from tfconv.ir.ops.operands import listed
+from tfconv.ir.ops.operands import known_size, listed
 from tfconv.ir.rewrite import P, match
-from tfconv.optimizer.recurrent.fills import is_zero
+from tfconv.optimizer.queries import is_zero
 from tfconv.optimizer.recurrent.reversals import before_flip, before_reversal_within, flipped
 
 
@@ -20,7 +20,7 @@ class Timeline:
 
     def __init__(self, b: Builder, x: Value, count: Value) -> None:
         self.b = b
-        self.iterations = (listed(count) or [None])[0]
+        self.iterations = known_size(count)
         self.count = (
             count if self.iterations is not None and is_size(self.iterations) else b.Max(count, 0)
         )
