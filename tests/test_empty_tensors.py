@@ -26,6 +26,15 @@ def test_a_wildcard_that_undoes_a_merge_with_the_batch(batch):
     check(body, floats(batch, 5, 4).open(0, 1), opsets=(13, 18))
 
 
+@pytest.mark.parametrize(
+    ("shape", "rest"),
+    [((0, 0, 4), (-1,)), ((0, 0, 4), (-1, 2)), ((0, 3, 0, 4), (-1, 4)), ((2, 0, 4), (-1, 2))],
+)
+def test_a_wildcard_for_several_axes_of_which_one_is_empty(shape, rest):
+    x = floats(*shape).open(*range(len(shape) - 1))
+    check(lambda x: tf.reshape(x, (tf.shape(x)[0], *rest)), x, opsets=(13, 18))
+
+
 def test_a_wildcard_that_is_a_size_of_the_input_needs_no_arithmetic():
     model = check(lambda x: tf.reshape(x, (tf.shape(x)[0], -1, 2, 2)), floats(2, 5, 4).open(0, 1))
     assert set(op_counts(model)) <= {"Shape", "Concat", "Reshape"}

@@ -39,7 +39,7 @@ CASES = [
     graph("Reshape", kept_rows_in_pairs, floats(3, 4, 2, high=-1).open(0, 1)).but(opset=13),
     graph("Reshape", kept_rows_in_pairs, floats(3, 4, 2, low=1).open(0, 1)).but(opset=13),
     graph("Reshape", kept_rows_in_pairs, floats(3, 4, 2, high=-1)).but(opset=13),
-    graph("Flatten", flattened, X.open(0, 1)),
+    graph("Flatten", flattened, X.open(0)),
     op("ExpandDims", X, -2),
     op("ExpandDims", X, fed(1)).but(opset=13),
     op("Squeeze", floats(1, 3, 1, 4, 1), axis=[0, -1]),

@@ -26,6 +26,7 @@ from tfconv.ir.idioms import (
 )
 from tfconv.ir.ops.operands import listed
 from tfconv.ir.rewrite import P, Var, match
+from tfconv.ir.shapes import has_pixels
 
 _FROM_INTEGER = P.Cast(Var("n").where(lambda n: n.dtype.is_integer))
 
@@ -84,7 +85,12 @@ def _without_wildcard(b: Builder, x: Value, shape: Value, axis: int) -> Value:
 
 
 def _from_remaining_axes(b: Builder, x: Value, given: list[Dim | None]) -> Value | None:
-    """The size that is left over, if each dynamic size in `given` is that of an axis of `x`."""
+    """The size that is left over, if each dynamic size in `given` is that of an axis of `x`.
+
+    If both a given axis and a remaining one are empty, TensorFlow counts neither. That is left to
+    `_from_nonzero_sizes`, unless the -1 is just one axis of `x`: a transformer's sequence length
+    must stay the same symbol in every layer.
+    """
     if x.shape is None or 0 in (*given, *x.shape):
         return None
     remaining = {axis: size for axis, size in enumerate(x.shape) if not isinstance(size, int)}
@@ -93,8 +99,11 @@ def _from_remaining_axes(b: Builder, x: Value, given: list[Dim | None]) -> Value
         if axis is None:
             return None
         del remaining[axis]
-    dynamic = idioms.product(b, [dim(b, x, axis) for axis in remaining])
-    return _scaled(b, dynamic, x.shape, given)
+    ratio = _fixed_ratio(x.shape, given)
+    is_one_axis = len(remaining) == 1 and ratio == 1
+    if remaining and not is_one_axis and not has_pixels(x):
+        return None
+    return _scaled(b, idioms.product(b, [dim(b, x, axis) for axis in remaining]), ratio)
 
 
 def _from_nonzero_sizes(b: Builder, x: Value, shape: Value) -> Value:
@@ -109,12 +118,15 @@ def _from_nonzero_sizes(b: Builder, x: Value, shape: Value) -> Value:
         have = idioms.product(b, [b.Max(size, has_zero) for size in own])
     open_axes = [axis for axis, size in enumerate(sizes) if not isinstance(size, int)]
     taken = idioms.product(b, [b.Max(b.Gather(shape, [axis]), 1) for axis in open_axes])
-    return b.Div(_scaled(b, have, x.shape or (), sizes), taken)
+    return b.Div(_scaled(b, have, _fixed_ratio(x.shape or (), sizes)), taken)
 
 
-def _scaled(b: Builder, size: Value, above: Sequence[object], below: Sequence[object]) -> Value:
-    """`size` times the fixed sizes `above`, divided by those `below`."""
-    ratio = Fraction(*(math.prod(filter(_is_fixed, sizes)) for sizes in (above, below)))
+def _fixed_ratio(above: Sequence[object], below: Sequence[object]) -> Fraction:
+    """The product of the fixed sizes `above`, divided by that of those `below`."""
+    return Fraction(*(math.prod(filter(_is_fixed, sizes)) for sizes in (above, below)))
+
+
+def _scaled(b: Builder, size: Value, ratio: Fraction) -> Value:
     return b.Div(b.Mul(size, ratio.numerator), ratio.denominator)
 
 
@@ -124,7 +136,10 @@ def _is_fixed(size: object) -> TypeGuard[int]:
 
 @handler("Flatten", linear=True)
 def flatten(b: Builder, x: Value) -> Value:
-    return b.Flatten(x, axis=1)
+    """ONNX's Flatten differs where the batch and another axis are both empty."""
+    if has_pixels(x) or x.rank == 2 or (x.shape and b.shapes.proves(x.shape[0] >= 1)):
+        return b.Flatten(x, axis=1)
+    return reshape(b, x, vector(b, dim(b, x, 0), -1))
 
 
 @handler("ExpandDims", linear=True)
