@@ -122,6 +122,12 @@ def test_a_loaded_signature_with_a_table_is_verified(tmp_path):
     assert run_onnx(conversion.model, {"ids": np.array([2, 5], "int32")})["y"].tolist() == [8, 0]
 
 
+def test_an_input_that_is_set_needs_no_new_name(tmp_path):
+    two_way(keras).save(tmp_path / "m.keras")
+    conversion = convert(tmp_path / "m.keras", set_inputs={"alpha": X[:1]}, rename_inputs="x")
+    assert conversion.input_names == ["x"]
+
+
 def test_the_trace_can_be_frozen(tmp_path):
     model, frozen = two_way(keras), tmp_path / "frozen.pb"
     model.save(tmp_path / "m.keras")

@@ -30,7 +30,8 @@ def check_options(config: Config, options: Options) -> None:
     for name in options.outputs or ():
         _check_name(name, "output", outputs, [*inputs])
     asked = [spec.name.removesuffix(":0") for spec in options.inputs or ()]
-    if options.outputs or not inputs.keys() >= set(asked) or _may_have_state(config):
+    is_part = options.outputs or options.set_inputs or not inputs.keys() >= set(asked)
+    if is_part or _may_have_state(config):
         return
     _check_boundary("input", [*inputs], options.rename_inputs, options.inputs_as_nchw)
     _check_boundary("output", outputs, options.rename_outputs, options.outputs_as_nchw)
