@@ -202,7 +202,7 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
 
 
 def _advising_shape_override(problem: Problem) -> Problem:
-    """These calls take shapes as `shape_override`, which cannot cut a graph as the flag can."""
+    """Reword a remedy from `--inputs` to `shape_override`, unless it needs a cut."""
 
     def as_keyword(flag: re.Match[str]) -> str:
         shapes = {x.name: list(x.shape) for x in parse_inputs(flag[1]) if x.shape is not None}
@@ -214,7 +214,7 @@ def _advising_shape_override(problem: Problem) -> Problem:
 
 
 def _with_shapes(names: _Names, shapes: Mapping[str, Any] | None) -> dict[str, Any] | None:
-    """Only those of inputs count. tfconv works out the other tensors' shapes itself."""
+    """The input names, each with its shape from `shape_override`. Other entries are ignored."""
     by_node = {name.removesuffix(":0"): shape for name, shape in (shapes or {}).items()}
     return {name: by_node.get(name.removesuffix(":0")) for name in names or ()} or None
 

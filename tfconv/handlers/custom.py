@@ -46,7 +46,7 @@ def _passing_into(domain: str) -> Callable[..., list[Value]]:
 def _known_shapes(
     b: Builder, node: Node, inputs: Sequence[Value], call: Call
 ) -> dict[Value, Shape | None]:
-    """Those that the op's own handler would give its outputs, if it has one that takes it."""
+    """The output shapes that tfconv's handler would infer, if there is one for the node."""
     if node.subgraphs():
         return {}
     try:
@@ -58,7 +58,7 @@ def _known_shapes(
 
 
 def _is_data(value: Any) -> bool:
-    """Types go without saying, and an ONNX attribute cannot hold a function or an open shape."""
+    """Whether an ONNX attribute can hold this. Dtypes, functions and open shapes are left out."""
     if isinstance(value, list | tuple):
         return all(isinstance(item, int | float | str | bytes) for item in value)
     return isinstance(value, int | float | str | bytes | Tensor)

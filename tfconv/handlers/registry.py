@@ -130,7 +130,7 @@ def select(op: str, target: Capabilities) -> Handler | None:
 
 
 def handler_of(b: Builder, op: str) -> Handler:
-    """For a handler that builds on another op's, and so follows that op's rows."""
+    """The handler that the table selects for `op`, for use by another op's handler."""
     chosen = select(op, b.target)
     assert chosen is not None, f"{op} has no handler"
     return chosen

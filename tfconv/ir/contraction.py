@@ -1,4 +1,4 @@
-"""An Einsum, as the fewest Transposes and Reshapes round a MatMul for each pair of terms."""
+"""Build an Einsum from a MatMul for each pair of terms, with few Transposes and Reshapes."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     columns: str
 
     def cost(self, result: str) -> tuple[int, bool, int]:
-        """Transposes at run time; then whether a weight is on the left, where none is packed."""
+        """A sort key: fewest Transposes, then weights on the right, which runtimes prepack."""
         layouts = [
             (self.left, self.batch + self.rows + self.inner),
             (self.right, self.batch + self.inner + self.columns),
@@ -69,7 +69,7 @@ def parse(equation: str, operands: Sequence[Value]) -> tuple[list[Term], str]:
 
 
 def contract(b: Builder, terms: list[Term], result: str, total: Callable[..., Value]) -> Value:
-    """No term repeats a label, nor does `result`. `total` stands for `b.ReduceSum`."""
+    """The Einsum of `terms`, in which no label repeats. `total` builds each ReduceSum."""
 
     def summed(term: Term, needed: str) -> Term:
         axes = [axis for axis, label in enumerate(term.labels) if label not in needed]
@@ -114,7 +114,7 @@ def _multiplied(b: Builder, x: Term, y: Term, result: str) -> Value:
 
 
 def _plans(x: Term, y: Term, result: str) -> Iterator[Plan]:
-    """Each group of labels may follow the order of either tensor that has it."""
+    """Each way to order the operands, and the labels in each group of axes, for a MatMul."""
     for left, right in ((x, y), (y, x)):
         shared = set(left.labels) & set(right.labels)
         groups = [

@@ -258,7 +258,7 @@ def exact_quotient(dividend: Dim, divisor: Dim) -> Dim | None:
 
 
 def maximum(a: Dim, b: Dim) -> Dim | None:
-    """None if it is open which is larger, and the result may be negative."""
+    """The larger of two dims. None if that is undecided and the result may be negative."""
     if (keeps_a := is_at_least(a, b)) or is_at_least(b, a):
         return a if keeps_a else b
     bounds = intervals.largest(bounds_of(a), bounds_of(b))

@@ -9,7 +9,7 @@ from tfconv.ir.graph import Value
 
 
 def polynomial(b: Builder, x: Value, coefficients: Sequence[float]) -> Value:
-    """The coefficient of the lowest power comes first."""
+    """A polynomial in `x` by Horner's rule. The coefficient of the lowest power comes first."""
     result = b.const(coefficients[-1], x.dtype)
     for coefficient in reversed(coefficients[:-1]):
         result = b.Add(b.Mul(result, x), coefficient)

@@ -26,7 +26,7 @@ GIVE_SHAPES = "give the inputs' shapes with --inputs"
 
 
 def require_constant(value: Value, what: str) -> Array:
-    """`what` completes "needs ... to be a constant", as in "the axis"."""
+    """The elements of a constant. Otherwise refuse it by `what`, such as "the axis"."""
     if value.tensor is None:
         raise Unsupported(f"needs {what} to be a constant")
     return value.tensor.load()
@@ -159,7 +159,7 @@ def pad_axis(b: Builder, x: Value, axis: int, before: Size, after: Size, fill: A
 
 
 def zeros(b: Builder, shape: Value | Sequence[int], dtype: DType) -> Value:
-    """Or empty strings."""
+    """A tensor of zeros, or of empty strings."""
     return full(b, shape, dtype.blank, dtype)
 
 
@@ -168,7 +168,7 @@ def product(b: Builder, factors: Sequence[Value]) -> Value:
 
 
 def uncast(x: Value) -> Value:
-    """A size or a position before its Casts, since those are taken to fit in int32."""
+    """`x` before any Casts among 32- and 64-bit integers. Sizes are taken to fit in int32."""
     while x.producer and x.op == "Cast" and _is_index(x) and _is_index(x.producer.inputs[0]):
         x = x.producer.inputs[0]
     return x

@@ -19,7 +19,7 @@ from tfconv.ir.tensor import Array, Tensor
 def fill_type(
     proto: onnx.TypeProto, dtype: DType, shape: Shape | None, label: Callable[[Symbol], str]
 ) -> None:
-    """`label` names a dynamic dim, or leaves it open by returning an empty string."""
+    """Fill in a tensor type. `label` names a dynamic dim; an empty name leaves it unnamed."""
     proto.tensor_type.elem_type = dtype.value
     if shape is None:
         return
@@ -59,7 +59,7 @@ def fill_node(
     attrs: dict[str, Any],
     schema: Schema | None,
 ) -> onnx.NodeProto:
-    """Everything but the node's name and its subgraphs."""
+    """Fill in everything but the node's name and its subgraphs."""
     domain, proto.op_type = split_domain(op)
     if domain:
         proto.domain = domain
@@ -91,7 +91,7 @@ def _fill_attribute(proto: AttributeProto, kind: Any, value: Any) -> None:
 
 
 def _kind_of(value: Any) -> int:
-    """For an op that has no schema."""
+    """Infer an attribute's type from its value, for an op that has no schema."""
     if isinstance(value, Tensor):
         return AttributeProto.TENSOR
     is_list = isinstance(value, list | tuple)

@@ -43,7 +43,7 @@ class Search(OnnxStage):
         self._later_targets = [target.at(n) for n in target.opsets if n > target.opset]
 
     def builder(self, node: Node) -> Builder:
-        """It must not offer a node as its own replacement, nor as a part of that."""
+        """A builder that never reuses `node`, or another node that is being lowered."""
         return Builder(self.context, node.graph, node.origin, [*self._in_progress, node])
 
     def lower_ops(self) -> bool:
@@ -81,7 +81,7 @@ class Search(OnnxStage):
         return self.has_lowered
 
     def _lower(self, node: Node) -> Unsupported | None:
-        """Make `node` legal, or give the obstacle that the lowest opset removes."""
+        """Lower `node` until it is legal. On failure, return the refusal with the lowest opset."""
         is_exempt = not node.is_live or (node.op == "Cast" and self._trusts_casts)
         reason = None if is_exempt else objection(node, self.target)
         if reason is None:
@@ -111,7 +111,7 @@ class Search(OnnxStage):
         return Unsupported(cause, opset=self._first_opset_for(node), remedy=remedy)
 
     def _attempt(self, rule: Rule, node: Node) -> bool:
-        """False if the rule declines. Unless it succeeds, the graph is left as it was."""
+        """Apply one lowering and legalize its nodes. On failure the graph is unchanged."""
         notes, self.context.notes = self.context.notes, {}
         b = self.builder(node)
         holder = Node(node.graph, PENDING, [], {}, [], node.origin)

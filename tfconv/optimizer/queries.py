@@ -36,7 +36,7 @@ def is_zero(value: Value) -> bool:
 
 
 def is_moderate(value: Value) -> bool:
-    """Whether `value` is a constant that sums and products may be regrouped around."""
+    """Whether `value` is a float constant small enough for reassociation to be safe."""
     if value.tensor is None or value.dtype not in (DType.FLOAT32, DType.FLOAT64):
         return False
     return bool((np.abs(value.tensor.load()) <= LARGEST_MODERATE).all())

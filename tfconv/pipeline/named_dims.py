@@ -9,7 +9,7 @@ from tfconv.readers import SourceModel
 
 
 def name_dims(model: SourceModel) -> None:
-    """A name that stands on a dim which the source fixes means that size everywhere."""
+    """Give all dims of one name one symbol, or the size that the source fixes for any of them."""
     for name, places in _places(model).items():
         dims = {(x.shape or ())[axis]: x.name for x, axis in places}
         fixed = {dim: owner for dim, owner in dims.items() if isinstance(dim, int)}

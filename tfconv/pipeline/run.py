@@ -95,7 +95,7 @@ def verify_file(options: Options, path: Path) -> Verification:
 
 
 def _read_with_state_of(location: Location, options: Options, input_count: int) -> SourceModel:
-    """The source with the state exposed that an ONNX model of so many inputs has."""
+    """Read the source, and expose its state if the ONNX model has inputs for it."""
     model = read_source(location, options)
     if options.expose_state is None and input_count > len(model.graph.inputs):
         return read_source(location, replace(options, expose_state=True))

@@ -102,7 +102,7 @@ def is_loop(node: Node) -> bool:
 
 
 def rewire(node: Node, inputs: Iterable[Value]) -> None:
-    """Unlike `set_inputs` this discards nothing: a node may still be needed for its effect."""
+    """Set the inputs and discard no former producer, which may be needed for its side effect."""
     for value in filter(None, node.inputs):
         value.users.pop(node, None)
     node.inputs = list(inputs)

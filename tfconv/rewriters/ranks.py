@@ -105,7 +105,7 @@ def _rank_for(node: Node, value: Value) -> int | None:
 
 
 def _floor_through(node: Node, value: Value) -> int | None:
-    """The lowest rank of the node's output that proves `value` to have the same."""
+    """The lowest output rank from which on `value` must have the output's rank, or None."""
     if node.op in _RANK_KEEPING:
         return (
             0 if value in (node.inputs[:-1] if node.op == "ConcatV2" else node.inputs[:1]) else None

@@ -23,7 +23,7 @@ _DATA_IS_OUTPUT = frozenset(
 
 @dataclass(slots=True)
 class Form:
-    """An op with its inputs, attributes and outputs, in the words of one opset."""
+    """An op with its inputs, attributes and outputs, as one opset defines them."""
 
     op: str
     inputs: list[Any]
@@ -43,7 +43,7 @@ def data_variable(schema: Schema) -> str:
 
 
 def data_dtype(node: Node) -> DType:
-    """That of a node in opset-18 ops."""
+    """The dtype of the data that a node in opset-18 ops works on."""
     schema = canonical_schema(node.op)
     variable = data_variable(schema)
     inputs = (x for i, x in enumerate(node.inputs) if x and schema.input_type(i) == variable)

@@ -89,7 +89,7 @@ def _mismatch(measurements: Sequence[Measurement], runs: _Runs) -> Verdict | Non
 
 
 def _doubts(measurements: Sequence[Measurement], runs: _Runs) -> Iterator[str]:
-    """What stands in the way of calling the model verified."""
+    """The reasons why the model cannot be called verified."""
     for measurement in measurements:
         if measurement.failure:
             yield f"{measurement.failure}{_given(measurement)}"
@@ -193,7 +193,7 @@ def _is_mostly_nan(output: OutputMeasurement) -> bool:
 
 
 def _stand_in(earlier: Sequence[EarlierTensor]) -> str:
-    """The last tensor before the outputs that varies, if it agrees on every sample."""
+    """The name of the last inner node whose value varies and agrees on every sample, if any."""
     return next(
         (x.node for x in earlier if all(map(_counts, x.runs)) and _is_informative(x.runs)), ""
     )

@@ -65,7 +65,7 @@ class Measurer:
         return Measurement(sample, tuple(outputs), layers.fault, note=layers.obstacle)
 
     def earlier_tensors(self, samples: Sequence[Sample]) -> list[EarlierTensor]:
-        """A network with fresh weights may end in a softmax over logits that all but vanish.
+        """Compare the tensors just before outputs that barely vary, such as a softmax's logits.
 
         Only smooth nodes are passed on the way back, since a constant output says nothing of the
         other side of a threshold.
@@ -207,7 +207,7 @@ class _Experiments:
     def _with_joined_pieces(
         self, record: Record, value: Value, trait: Trait, pieces: Pieces
     ) -> None:
-        """The pieces are another model than the one that is checked, so the two must agree."""
+        """Accept the output if it equals what the verified pieces give when they are chained."""
         try:
             joined = pieces.joined.get(value)
         except VariantError as obstacle:

@@ -58,7 +58,7 @@ def find_traits(graph: Graph, common: Trait = Trait.NONE) -> dict[Value, Trait]:
 
 
 def cut_points(graph: Graph, traits: Mapping[Value, Trait]) -> list[Value]:
-    """Where two right runtimes can part ways: round draws and ambiguous or discontinuous ops."""
+    """Where two correct runtimes may differ: at random, ambiguous and discontinuous ops."""
     points = []
     for node in graph.nodes():
         operands = [x for x in node.inputs if x in traits]

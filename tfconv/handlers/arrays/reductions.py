@@ -114,7 +114,7 @@ def first_extreme(b: Builder, op: str, x: Value, axis: Value, dtype: DType) -> V
 
 
 def _is_softmax_along(x: Value, axis: Value) -> bool:
-    """Then a row is NaN throughout or not at all."""
+    """Whether `x` is a Softmax along `axis`, so that a row is all NaN or has none."""
     if not (x.producer and x.op == "Softmax" and x.rank and axis.scalar is not None):
         return False
     return bool((x.producer.attrs.get("axis", -1) - axis.scalar) % x.rank == 0)

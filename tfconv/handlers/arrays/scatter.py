@@ -63,7 +63,7 @@ def scatter(
 
 
 def _skips_bad_indices(node: Node) -> bool:
-    """XLA skips them whatever the policy."""
+    """Whether indices out of range are ignored: by the op's policy, or under XLA."""
     return node.attrs.get("bad_indices_policy") == "IGNORE" or "xla_compiled" in node.attrs
 
 

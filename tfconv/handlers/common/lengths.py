@@ -25,7 +25,7 @@ def _rows_of(*positions: int) -> _Length:
 
 
 def _sparse_rank(shapes: list[Any]) -> object:
-    """The width of the indices, which come first. A vector of them is for one axis."""
+    """A sparse tensor's rank: the width of its indices, or 1 if they are a vector."""
     indices = shapes[0]
     return None if indices is None else indices[1] if len(indices) == 2 else 1
 

@@ -98,6 +98,6 @@ def _widened_list(b: Builder, mine: TensorList, other: TensorList) -> TensorList
 
 
 def _can_be_dense(blank: Blank, dense: Dense) -> bool:
-    """Zeros need the elements' shape, unless the only element is replaced whole."""
+    """Whether an unset list can become zeros: their shape is static, or will be replaced."""
     is_single = blank.count.scalar == 1 and (dense.rows.shape or ())[:1] == (1,)
     return is_single or -1 not in dense.sizes

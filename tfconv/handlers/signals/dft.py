@@ -62,7 +62,7 @@ DFTS = Strategy(by_products), Strategy(by_dft_op, since=17, needs="DFT")
 
 
 def _factor(n: int) -> int:
-    """The largest that does not exceed the square root."""
+    """The largest divisor of `n` that does not exceed its square root."""
     return max(d for d in range(1, math.isqrt(n) + 1) if n % d == 0)
 
 

@@ -122,7 +122,7 @@ def _partial(b: Builder, direction: str, x: Value, y: Value) -> Value:
 
 
 def _total(b: Builder, direction: str, x: Value, y: Value) -> Value:
-    """-0 comes before 0, and NaN after infinity."""
+    """Compare floats in their total order: -0 comes before 0, and NaN after infinity."""
 
     def precedes(x: Value, y: Value) -> Value:
         by_sign = b.And(b.Equal(x, y), b.Less(b.Reciprocal(x), b.Reciprocal(y)))

@@ -99,7 +99,7 @@ def _component(b: Builder, indices: Value, axis: int, position: int) -> Value:
 def _coordinates(
     b: Builder, windows: _Windows, starts: dict[int, Value], sizes: dict[int, Value]
 ) -> dict[int, Value]:
-    """For the indexed and the batching axes. They broadcast to the batch, then these `sizes`."""
+    """Each element's index on the indexed and batching axes, to broadcast to batch + `sizes`."""
     count, rank = len(windows.batch), len(windows.batch) + len(sizes)
     found = {
         axis: along(b, iota(b, windows.batch[n]), n, rank) for axis, n in windows.batching.items()

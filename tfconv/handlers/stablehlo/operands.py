@@ -1,4 +1,4 @@
-"""Read through the explicit broadcasts and the size vectors that StableHLO spells out."""
+"""Undo StableHLO's explicit broadcasts, and take its size vectors apart."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def stretched(
 
 
 def _shape_vector(b: Builder, x: Value) -> Value:
-    """Without a use of `x` if it is a broadcast, which may then go."""
+    """The shape of `x`. For an Expand that is its second input, so the Expand can be dropped."""
     given = x.producer.inputs[1] if x.producer and x.op == "Expand" else None
     return given if given and listed(given) == list(shape_of(x)) else b.Shape(x)
 

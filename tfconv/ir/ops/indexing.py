@@ -85,7 +85,10 @@ def _slice_length(dim: Dim, start: Any, end: Any, step: Any) -> Dim:
 
 
 def onnx_slice(start: int, end: int, step: int, size: int) -> slice:
-    """Going backwards from before the start, Python takes nothing and ONNX the first element."""
+    """ONNX's Slice of one axis as a Python slice.
+
+    Going backwards from before the start, Python takes nothing and ONNX the first element.
+    """
     return slice(max(start, -size) if step < 0 else start, end, step)
 
 

@@ -57,7 +57,7 @@ def _extreme(function: Callable[..., Array], sign: int, x: Array, *args: Any, **
 
 
 def _extreme_bounds(node: Node, y: Value, of: BoundsOf) -> Bounds | None:
-    """The extreme of no elements is the dtype's own."""
+    """The input's range, unless it may be empty: then the result is the dtype's limit."""
     shape = node.inputs[0].shape
     return (
         of(node.inputs[0])

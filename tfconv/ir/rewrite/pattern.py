@@ -247,7 +247,7 @@ def _holds(number: float, value: Value) -> bool:
 
 
 def _bound(found: Captures, name: str, captured: Any) -> list[Captures]:
-    """A name that recurs in a pattern must capture the same thing each time."""
+    """Add a capture. A name that recurs in a pattern must capture the same thing each time."""
     if name == "_":
         return [found]
     if name in found:

@@ -154,7 +154,10 @@ def _paired(
 
 
 def _changes_rank(old: Value, new: Replacement) -> bool:
-    """A number in a pattern matches a constant of any rank, whose broadcast the rule would lose."""
+    """Whether the replacement has another rank than the value that it replaces.
+
+    A number in a pattern matches a constant of any rank, whose broadcast the rule would lose.
+    """
     return isinstance(new, Value) and None not in (old.rank, new.rank) and old.rank != new.rank
 
 

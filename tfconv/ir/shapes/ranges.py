@@ -20,7 +20,7 @@ _FARTHEST_LOOK = 64
 
 
 def bounds(value: Value | Dim) -> Bounds | None:
-    """None for floats that may have fractions."""
+    """The range of a dim or of a tensor's elements. None for floats that may have fractions."""
     known: dict[Value, Bounds | None] = {}
 
     def of(x: Value, depth: int = 0) -> Bounds | None:

@@ -129,7 +129,7 @@ def _float_remainder(b: Builder, x: Value, y: Value) -> Value:
 
 
 def _over_binades(b: Builder, body: Callable[..., Step], initial: list[Value]) -> list[Value]:
-    """A loop of at most one iteration for each exponent, which changes nothing once it is done."""
+    """Loop until `body` is done or, if the target needs a fixed count, once for each exponent."""
     if not profile_of(b).restricts("Loop", "fixed_condition"):
         return loop(b, body, initial, condition=b.const(True))
     limits = np.finfo(initial[0].dtype.numpy)

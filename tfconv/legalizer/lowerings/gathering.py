@@ -116,7 +116,7 @@ def compress(b: Builder, x: Value, condition: Value, *, axis: int | None = None)
 
 @lowering("NonZero")
 def non_zero(b: Builder, x: Value) -> Value | None:
-    """Through bool, so that a tiny float64 does not become a float32 zero."""
+    """Cast to bool first, since a cast to float32 could round a tiny float64 to zero."""
     if x.dtype in (DType.BOOL, DType.STRING) or not b.target.has("NonZero"):
         return None
     return b.NonZero(cast(b, x, DType.BOOL))

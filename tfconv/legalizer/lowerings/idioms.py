@@ -14,7 +14,7 @@ from tfconv.target import profile_of
 
 
 def computes(b: Builder, op: str, dtype: DType) -> bool:
-    """Whether the target has `op` on `dtype` in earnest, and not by narrowing it."""
+    """Whether the target runs `op` in `dtype` itself, and not in a narrower type."""
     return b.target.has(op, dtype) and dtype not in profile_of(b).narrows
 
 

@@ -128,7 +128,7 @@ def _may_round(node: Node) -> bool:
 
 
 def _product_in_halves(b: Builder, node: Node) -> list[Value] | None:
-    """From the operands' 16-bit halves, in float64. That of the high halves wraps to 0."""
+    """A wrapping 32-bit product, computed in float64 from the operands' 16-bit halves."""
     if node.op not in ("MatMul", "Mul"):
         return None
     dtype = node.output.dtype

@@ -43,7 +43,7 @@ def quantize(
 
 @lowering("Cast")
 def cast_in_steps_of_one(b: Builder, x: Value, *, to: DType) -> Value | None:
-    """For a target in which nothing but these two ops takes int8."""
+    """Cast int8 by Q/DQ with a scale of 1, for a target where only those take int8."""
     unit = b.const(1.0), b.const(0, DType.INT8)
     if x.dtype is DType.INT8 and b.target.has("DequantizeLinear", DType.INT8):
         return cast(b, b.DequantizeLinear(x, *unit), to)

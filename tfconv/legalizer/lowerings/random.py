@@ -24,7 +24,7 @@ def without_a_seed(b: Builder, node: Node) -> Value | None:
 
 
 def _uniform(b: Builder, shape: Value, dtype: DType, seed: float | None) -> Value:
-    """From 0 up to, and without, 1."""
+    """Uniform numbers in [0, 1)."""
     if b.target.has("RandomUniformLike", dtype):
         return b.RandomUniformLike(full(b, shape, 0, dtype), dtype=dtype, seed=seed)
     # Dropout in training mode tosses a fair coin for each bit.

@@ -164,7 +164,7 @@ def running_sum(
 
 
 def _sums_in_a_loop(b: Builder, x: Value) -> Value:
-    """Sums of the first 0, 1, ..., n rows. The extran iteration spares a Loop of no iterations."""
+    """Sums of the first 0, 1, ..., n rows. The extra sum keeps the Loop from being empty."""
     padded = pad_axis(b, x, 0, 1, 0)
 
     def iterate(inner: Builder, row: Value, total: Value) -> Step:

@@ -31,7 +31,7 @@ from tfconv.target.restrictions import overflows
 
 @lowering("Slice")
 def bounds_of_one_dtype(b: Builder, x: Value, *parameters: Value | None) -> Value | None:
-    """All in int64, and where the target narrows that, with no constant beyond int32."""
+    """Cast the bounds to int64. Clip constants to int32 if the target narrows int64."""
 
     def tidied(bound: Value) -> Value:
         is_narrowed = DType.INT64 in profile_of(b).narrows

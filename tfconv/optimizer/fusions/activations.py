@@ -88,7 +88,7 @@ def clip(b: Builder, x: Value, high: Value, low: Value | None = None) -> Value |
 
 @RULES.matching(P.Max(_FLOAT_X, P.Mul("x", Constant("slope"))))
 def larger_of_two_slopes(b: Builder, x: Value, slope: Value) -> Value | None:
-    """Not for a slope of 0, which would turn infinity into NaN."""
+    """max(x, slope * x) is a LeakyRelu, unless a slope of 0 turns infinity into NaN."""
     return _leaky(b, x, slope) if 0 < (finite_number(slope, x) or 0) <= 1 else None
 
 

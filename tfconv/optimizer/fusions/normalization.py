@@ -31,7 +31,7 @@ def _squared(term: Term) -> Pattern:
 
 
 def _over_root(power: Pattern) -> tuple[Pattern, Pattern]:
-    """The root of `power` plus epsilon, and one over it with or without a scale."""
+    """Patterns for sqrt(power + epsilon), and for its reciprocal with an optional scale."""
     padded = P.Add(power, Scalar("epsilon"))
     root = P.Sqrt(padded) | P.Pow(padded, 0.5)
 
@@ -117,7 +117,7 @@ def standardize_rows(
 
 
 def _is_available(b: Builder, op: str, x: Value) -> bool:
-    """The fused ops compute in float32."""
+    """Whether the target has the fused op, and `x` is the float32 that it computes in."""
     return x.dtype is DType.FLOAT32 and b.target.has(op, x.dtype)
 
 

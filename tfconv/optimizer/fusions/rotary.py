@@ -92,7 +92,7 @@ def _unfused(reason: str) -> Declined:
 
 
 def _halves(first: Value, second: Value, concat: Node) -> tuple[Value, int] | None:
-    """The tensor that they are the halves of, and the stride, if `concat` pairs them so again."""
+    """The tensor that `first` and `second` are split from and `concat` rejoins, and the stride."""
     x = first.producer.inputs[0] if first.producer else first
     depth = x.shape[-1] if x.shape else None
     part = concat.inputs[0].shape
@@ -120,7 +120,7 @@ def _features(half: Value, x: Value, depth: int) -> list[int] | None:
 
 
 def _repeats(table: Value, stride: int, depth: int = 0) -> bool:
-    """Whether, seen as `[-1, 2, stride]`, it is the same at both places of the middle axis."""
+    """Whether a table of sines or cosines has the same value for both features of each pair."""
     node, shape = table.producer, table.shape
     if table.tensor:
         if table.tensor.size % (2 * stride):

@@ -94,7 +94,7 @@ def merge_across_reshape(
 
 
 def _carried_over(order: Sequence[int], shape: Shape | None, other: Shape | None) -> Order | None:
-    """The order that does for the `other` shape of a tensor what `order` does for `shape`."""
+    """Translate a permutation of `shape` across a Reshape to `other`. None if it cannot be."""
     groups = _grouped(shape, other) if shape and other else None
     if groups is None:
         return None

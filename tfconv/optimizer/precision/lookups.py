@@ -40,7 +40,7 @@ def lookup_rules(stored: Sequence[Stored]) -> Rules:
 
     @rules.matching(P.Concat("*fields").where(lambda joined: joined.dtype in BYTES))
     def unpacked_lookup(b: Builder, node: Node, fields: list[Value]) -> Value | None:
-        """Rows whose bytes are each taken apart: a table of 256 entries does the same."""
+        """Replace the bit unpacking of gathered rows with a lookup in a table of 256 entries."""
         unpacking = _unpacking(b, fields) if node.attrs["axis"] + 1 == node.output.rank else None
         found = unpacking and match(_LOOKUP, unpacking[0])
         if not unpacking or not found:

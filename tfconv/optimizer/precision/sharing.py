@@ -99,7 +99,7 @@ def _read_from(b: Builder, user: Node, view: _View, stored: _View) -> bool:
 
 
 def _is_transposed(view: _View) -> bool | None:
-    """None unless the view is a matrix that is its root's, or the transpose of that."""
+    """Whether a 2-D view transposes its root. None if it rearranges it in another way."""
     shapes = [view.root.static_shape, *(step.result.static_shape for step in view.steps)]
     sizes = [[n for n in shape or () if n != 1] for shape in shapes]
     if view.weight.rank != 2 or any(len(each) != 2 for each in sizes):

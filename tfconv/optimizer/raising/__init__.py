@@ -1,4 +1,4 @@
-"""Raise what JAX lowers to the forms that TensorFlow's handlers give, which later passes know."""
+"""Recognize the functions that JAX expands into arithmetic, so that later passes can fuse them."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 
 class Ruler:
-    """Reads sizes from the graph's inputs and from `tensors`, which must be computed already."""
+    """Builds nodes for symbolic sizes from the shapes of the graph's inputs and of `tensors`."""
 
     def __init__(self, b: Builder, tensors: Iterable[Value]) -> None:
         self.b = b
@@ -30,7 +30,7 @@ class Ruler:
                 self._axes.setdefault(dim, (tensor, axis))
 
     def vector(self, dims: Sequence[Dim]) -> Value:
-        """Raises Declined if a size cannot be computed."""
+        """`dims` as an int64 vector. Raises Declined if a size cannot be computed."""
         return vector(self.b, *(dim if isinstance(dim, int) else self._size(dim) for dim in dims))
 
     def reshape(self, x: Value, shape: Shape) -> Value:
@@ -45,7 +45,7 @@ class Ruler:
         return self.b.refine(self.b.Expand(x, self.vector(sizes)), shape)
 
     def _size(self, dim: Dim) -> Value:
-        """As a vector of one element."""
+        """`dim` as an int64 vector of one element."""
         b = self.b
         if isinstance(dim, int):
             return b.const([dim])

@@ -101,13 +101,13 @@ class _Sizes:
         return b.Reshape(b.Concat(*pieces, axis=0), b.const(value.shape, DType.INT64))
 
     def _shape(self, b: Builder, x: Value, start: int = 0, count: int | None = None) -> Value:
-        """Taken in the graph of `x`, so that a loop does not take it at every iteration."""
+        """A Shape node in the graph of `x`, so that no loop computes it repeatedly."""
         assert x.graph is not None
         end = None if count is None or start + count == x.rank else start + count
         return Builder(self.context, x.graph, b.origin).Shape(x, start=start or None, end=end)
 
     def _replayed(self, b: Builder, node: Node) -> list[Value] | None:
-        """The same op on int64, which is exact for numbers that are known to be sizes."""
+        """Rebuild the node in int64, which is exact for numbers that are known to be sizes."""
         is_variadic = node.op == "Concat" or node.op in ops_with(Trait.BROADCASTING)
         first, stop = int(node.op == "Where"), len(node.inputs) if is_variadic else 1
         if node.op in ("Shape", "Size"):
@@ -136,7 +136,7 @@ def _gives_sizes(node: Node) -> bool:
 
 
 def _run_of(numbered: tuple[int, Any]) -> Any:
-    """Equal for neighbouring constants, and for neighbouring axes of one tensor."""
+    """A `groupby` key that joins adjacent constants, and consecutive axes of one tensor."""
     position, part = numbered
     if isinstance(part, _Axis):
         return part.tensor, part.number - position

@@ -31,7 +31,7 @@ def read_json(file: Path) -> Any:
 
 
 def is_architecture(file: Path) -> bool:
-    """Whether a JSON file is meant as one, even if it is cut short. TF.js wraps its own."""
+    """Whether a JSON file starts as `model.to_json()` does, and is not TensorFlow.js's."""
     head = read_file(file, 4096).replace(b"\0", b"")  # Half of UTF-16's bytes.
     keys = set(re.findall(rb'"(\w+)\\?"\s*:', head))
     return keys >= {b"class_name", b"config"} and b"modelTopology" not in keys
@@ -91,7 +91,7 @@ def _beside(file: Path, *suffixes: str) -> list[Path]:
 
 
 def _partner(file: Path, others: list[Path], candidates: list[Path]) -> Path | None:
-    """The one candidate of the same name, or else the only candidate, if no other file has its."""
+    """The file that goes with `file`: its namesake, or the only candidate if that is unclaimed."""
     namesakes = [each for each in candidates if _subject(each) == _subject(file)]
     if len(namesakes or candidates) != 1:
         return None
@@ -101,6 +101,6 @@ def _partner(file: Path, others: list[Path], candidates: list[Path]) -> Path | N
 
 
 def _subject(file: Path) -> list[str]:
-    """`net_weights.h5` and `net.model.json` are both about `net`."""
+    """The words of a file's name without fillers: `net` for `net_weights.h5`."""
     words = re.findall(r"[^\W_]+", file.stem.lower())
     return [word for word in words if word not in _FILLER_WORDS]

@@ -53,7 +53,7 @@ def _check_boundary(kind: str, names: list[str], renaming: Any, as_nchw: tuple[s
 
 
 def _may_exist(name: str, known: list[str]) -> bool:
-    """A tensor inside the model is named by a path, or by the end of one, which is like an op."""
+    """Whether the traced graph could have a tensor of this name."""
     node = split_tensor_name(name)[0]
     stem = re.sub(r"_\d+$", "", node)
     is_known = name in known or node in known or stem in known

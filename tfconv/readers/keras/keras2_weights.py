@@ -79,7 +79,7 @@ class _Walk:
                 yield from self._among(child, path / name)
 
     def _among(self, container: Any, path: PurePosixPath) -> Iterator[tuple[PurePosixPath, Any]]:
-        """A layer in a container is named by its class, and numbered from the second on."""
+        """The layers in a list or a dict, with their paths: `dense`, `dense_1` and so on."""
         snake_case = import_module(f"{self._keras.__name__}.src.utils.generic_utils").to_snake_case
         counts: Counter[str] = Counter()
         for layer in list(container.values() if isinstance(container, dict) else container):
@@ -91,7 +91,7 @@ class _Walk:
                 yield from self.below(layer, path / name)
 
     def _is_layer(self, thing: Any) -> bool:
-        """A metric is a layer too, but its totals play no part in inference."""
+        """Whether it is a layer and no metric, whose totals play no part in inference."""
         layer, metric = self._keras.layers.Layer, self._keras.metrics.Metric
         return isinstance(thing, layer) and not isinstance(thing, metric)
 

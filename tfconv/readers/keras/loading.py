@@ -86,7 +86,7 @@ def _needs_hub(file: KerasFile) -> bool:
 
 
 def _refuse_what_nothing_defines(file: KerasFile, options: Options) -> None:
-    """Before Keras is imported, nothing can have been registered with it."""
+    """Refuse a model whose custom classes are missing, before the slow import of Keras."""
     if _needs_hub(file) and not find_spec("keras_hub"):
         raise ReadError(f"{file.path} is a keras-hub model, which needs: pip install keras-hub")
     may_be_defined = options.custom_objects or {"keras", "tf_keras"} & sys.modules.keys()
@@ -129,7 +129,7 @@ def _load(file: KerasFile, keras: Any, safe_mode: bool, scratch: Path) -> Any:
 
 
 def _require_all_weights(file: KerasFile, model: Any, scratch: Path) -> None:
-    """Skipped layers may have been loaded by another path. Loading over NaN shows which were."""
+    """Refuse a file that lacks weights, found by loading it again over NaN."""
     model = getattr(model, "backbone", model) if file.form is Form.PRESET else model
     floats = [weight for weight in model.weights if "float" in weight.dtype]
     for weight in floats:

@@ -38,7 +38,7 @@ def write(function: Any, inputs: Sequence[str], outputs: Sequence[str], folder: 
 
 
 def _rename(infos: Any, prefix: str, names: Sequence[str]) -> None:
-    """TensorFlow itself takes only Python's identifiers as keys."""
+    """Rename a signature's keys afterwards, since TensorFlow takes only Python identifiers."""
     renamed = {name: infos[f"{prefix}_{i}"].SerializeToString() for i, name in enumerate(names)}
     infos.clear()
     for name, info in renamed.items():
@@ -46,7 +46,7 @@ def _rename(infos: Any, prefix: str, names: Sequence[str]) -> None:
 
 
 def _exported(function: Any, variables: list[Any], handles: set[int], folder: Path) -> Any:
-    """Only TensorFlow knows how to make each kind of table again."""
+    """Save with `tf.saved_model.save`, which alone can restore each kind of lookup table."""
     # A function knows a table only by its handle, and a handle does not know its table.
     resource = tf.saved_model.experimental.TrackableResource
     tables = [thing for thing in gc.get_objects() if resource in type(thing).__mro__]

@@ -14,14 +14,14 @@ STAGED_PREFIX = "model"
 
 
 def stage_saved_model(model: Path, folder: Path) -> None:
-    """All but the graph."""
+    """Link a SavedModel's variables and assets into `folder`."""
     for part in (model / "variables", model / "assets"):
         if part.exists():
             link(part, folder / part.name)
 
 
 def stage_checkpoint(meta: Path, folder: Path) -> None:
-    """The variables, under `STAGED_PREFIX`."""
+    """Link a checkpoint's variables under `STAGED_PREFIX`."""
     for pattern in (".index", ".data-*-of-*"):
         for part in meta.parent.glob(glob.escape(meta.stem) + pattern):
             link(part, folder / f"{STAGED_PREFIX}{part.suffix}")

@@ -58,7 +58,7 @@ def _cell_scopes(layer: Any) -> dict[int, tuple[str]]:
 def _weight_of(
     layer: str, hints: tuple[str, ...], variable: Any, index: int, in_layer: list[str]
 ) -> str:
-    """The scopes between a layer's name and a variable's differ from one writer to the next."""
+    """The manifest's name for a variable. Writers differ in the scopes that they put in it."""
     path = getattr(variable, "path", variable.name).removesuffix(":0")
     *scopes, last = path.split("/")
     fitting = [name for name in in_layer if name.rpartition("/")[2] == last]
@@ -75,5 +75,5 @@ def _weight_of(
 
 
 def _role(scope: str) -> str:
-    """A direction of Bidirectional, whatever the layer inside is called."""
+    """`scope`, with a Bidirectional's inner layer reduced to "forward" or "backward"."""
     return re.sub(r"^(forward|backward)_.*", r"\1", scope)

@@ -64,7 +64,7 @@ def _resources(entries: Mapping[str, Any] | None) -> list[tuple[str, int, str]]:
 
 
 def _table(nodes: Mapping[str, Message], name: str) -> str:
-    """The table behind a result. The result itself would have each call fill the table again."""
+    """The table node behind Identity nodes, which would refill the table on each call."""
     for _ in nodes:
         if nodes[name].op != "Identity":
             break

@@ -45,7 +45,7 @@ def read_weights(description: Description, allow_outside_files: bool) -> dict[st
 
 
 def _size(weight: Weight, dtype: str) -> int:
-    """In bytes. For strings it is the least that they take."""
+    """A weight's size in bytes. For strings it is a lower bound."""
     width = _LENGTH_BYTES if dtype == "string" else np.dtype(dtype).itemsize
     return math.prod(weight.shape) * width
 

@@ -171,7 +171,7 @@ def _can_relabel(given: Quantization, result: TensorInfo) -> bool:
 
 
 def _symmetric(weights: Held) -> Held:
-    """Beside float data, 8-bit weights are signed and centred, whatever an old file calls them."""
+    """The weights of a hybrid op as LiteRT reads them: int8, with a zero point of 0."""
     value, quantization = weights
     if not (quantization and value.tensor and value.dtype.bits == 8):
         return weights
@@ -188,7 +188,7 @@ def _as_vector(tensor: Tensor, name: str) -> Value:
 
 
 def _of_bias(data: TensorInfo, weights: TensorInfo, bias: Held) -> Quantization | None:
-    """Kernels add the bias to the sum of products, so it has that sum's scale."""
+    """The bias's quantization as kernels use it: the input's scale times the weights' scale."""
     if not (data.quantization and weights.quantization):
         return bias.quantization
     scales = np.array(weights.quantization.scales, np.float32) * data.quantization.scales[0]

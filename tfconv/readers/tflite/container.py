@@ -72,7 +72,7 @@ class ModelFile:
         return self.signatures[key]
 
     def _checked(self, inside: Span, offset: int, size: int) -> Span:
-        """Bytes lie inside the flatbuffer or, if `offset` is above 1, after it."""
+        """Where a buffer's bytes are: in the flatbuffer or, if `offset` is above 1, after it."""
         if offset <= 1:
             return inside
         if offset + size > self.storage.size:
@@ -80,7 +80,7 @@ class ModelFile:
         return Span(offset, size)
 
     def _code(self, entry: Table) -> int:
-        """The old field is a byte that stops at 127. Circle's own codes are negative."""
+        """The code of a builtin, from the old field or the new. Those of Circle are negative."""
         codes = entry["deprecated_builtin_code"], entry["builtin_code"]
         return min(codes) if self.is_circle and min(codes) < 0 else max(codes)
 

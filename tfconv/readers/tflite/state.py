@@ -180,7 +180,7 @@ def _is_stateless_keras_lstm(operator: Operator) -> bool:
 
 
 def _dequantized_constant(value: Value) -> Tensor | None:
-    """The builder never folds these, so that weights stay small."""
+    """Evaluate a DEQUANTIZE of a constant, which the builder never folds."""
     node = value.producer
     if node is None or value.op != "tflite.DEQUANTIZE" or node.attrs.get("scale") is None:
         return None

@@ -114,7 +114,7 @@ class _Conditions:
         return [group for merge, group in groups.items() if group[0] is merge]
 
     def _is_pivot(self, node: Node) -> bool:
-        """Whether it only marks a side. Unrelated conditions may share such a node."""
+        """Whether it is the Identity that marks a branch. Unrelated conditions may share one."""
         return node.op == "Identity" and not any(map(self._guard, producers(node.inputs)))
 
     def _raise(self, merges: list[Node]) -> None:

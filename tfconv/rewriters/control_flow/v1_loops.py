@@ -84,7 +84,7 @@ class _Frame:
     def _function(
         self, variables: Sequence[Value], constants: dict[Value, Value], ends: Sequence[Node]
     ) -> Graph:
-        """What `ends` pass on, as a function of the loop's variables."""
+        """A subgraph that computes the outputs of `ends` from the loop's variables."""
         graph = Graph()
         arguments = {value: graph.add_input(value.dtype, None) for value in variables}
         arguments.update(
@@ -108,7 +108,7 @@ def _back_edge(merge: Node) -> Node:
 
 
 def _entering(value: Value) -> Value:
-    """What an invariant is outside all the loops that it has entered."""
+    """Trace a loop invariant back through its Enter nodes."""
     while value.producer and value.op == "Enter" and value.producer.attrs.get("is_constant"):
         value = through_identities(value.producer.inputs[0])
     return value

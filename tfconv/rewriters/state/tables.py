@@ -30,7 +30,7 @@ def resolve_tables(nodes: Sequence[Node]) -> None:
 
 
 def _changes_table(node: Node) -> bool:
-    """An immutable table ignores a second initialization, and the reader has done the first."""
+    """Whether the node changes a table. Initializing an immutable one again does not."""
     is_repeat = node.op in op_kinds.TABLE_INITIALIZERS and node.inputs[0].op == "HashTableV2"
     return op_kinds.writes_state(node.op) and not is_repeat
 

@@ -99,7 +99,7 @@ def _shape(node: Node, value: Value) -> Value:
 def _make(
     node: Node, op: str, inputs: list[Value], dtype: DType | None = None, /, **attrs: Any
 ) -> Value:
-    """A node on `node`'s account, whose dtype is by default that of its first input."""
+    """Add a source node with the name of `node`. Its default dtype is its first input's."""
     if node.attrs.get("xla_compiled"):
         attrs["xla_compiled"] = True
     return node.graph.add_node(op, inputs, attrs, [dtype or inputs[0].dtype], node.name).output

@@ -61,7 +61,7 @@ def difference(actual: Array, expected: Array, allowed: Array) -> str:
 
 
 def largest_error(actual: Array, expected: Array, allowed: Array) -> float:
-    """Among the elements that agree, markers aside."""
+    """The largest error within the tolerance, ignoring huge sentinel values."""
     if actual.shape != expected.shape or expected.dtype.kind not in "fiu":
         return 0
     gaps = distance(actual, expected)

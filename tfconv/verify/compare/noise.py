@@ -41,19 +41,19 @@ class Noise:
         return map(widened, self._movements(end, expected, trait, rounding_size(trait)))
 
     def within_tolerance(self, end: End, expected: Array, trait: Trait) -> Iterator[Array]:
-        """What errors in the inputs can do that are as large as the tolerance itself."""
+        """Bounds from perturbing the inputs by as much as the tolerance."""
         return map(
             widened, self._movements(end, expected, trait, precision(trait) / _MAGNIFICATION)
         )
 
     def jumps(self, end: End, expected: Array, trait: Trait) -> Iterator[Array]:
-        """Infinite throughout if even the shape changes."""
+        """Bounds for a value after a discontinuous op. Infinite if even its shape changes."""
         for moved in self._movements(end, expected, trait, precision(trait)):
             finite = moved[np.isfinite(moved)]
             yield _JUMP * (moved + _JUMP * (np.median(finite) if finite.size else 0))
 
     def quantization(self, end: End, expected: Array) -> Iterator[float]:
-        """Nothing unless the tensor is computed in few bits."""
+        """Bounds from other valid runs of a quantized source. There are none for plain floats."""
         if self._source.quantization_step(end, expected):
             spread = 0.0
             for factor, results in self._source.equally_good_runs(self._feed, {end: end}):

@@ -92,7 +92,7 @@ def neighbour_scale(array: Array, default: float = 0) -> Array:
 
 
 def _medians(rows: Array, fewest: int) -> Array:
-    """Of each row's nonzero elements, but lower where most dwarf the rest. Infinite if too few."""
+    """The median of each row's nonzero elements, capped by its smallest. Infinite if too few."""
     rows, counts = np.sort(rows, axis=1), np.count_nonzero(rows, axis=1)
     each, first, last = np.arange(len(rows)), rows.shape[1] - counts, rows.shape[1] - 1
     median, second = (rows[each, np.minimum(first + n, last)] for n in (counts // 2, 1))
@@ -101,7 +101,7 @@ def _medians(rows: Array, fewest: int) -> Array:
 
 
 def inner_terms(graph: Graph) -> dict[Value, float]:
-    """For what follows an approximated function, the size of the terms inside that function.
+    """For each value after an approximated function, the scale of that function's error.
 
     `sigmoid(x - 20)` is tiny, and still has the rounding error of a 1.
     """

@@ -76,7 +76,7 @@ class Aims:
         return {x.name: [p.value for p in points] for x, points in self._points.items()}
 
     def direct(self, plan: Plan) -> Iterator[Aim]:
-        """Those that are worth a sample each. The kinds take turns, since few may be afforded."""
+        """The targeted inputs, alternating among their kinds, since only a few may be run."""
         shapes = self._planner.shapes(plan)
         kinds = [
             *(self._on_thresholds(x, shapes) for x in self._free),
@@ -89,7 +89,7 @@ class Aims:
         return filter(None, chain.from_iterable(zip_longest(*kinds)))
 
     def exploring(self, plan: Plan) -> Iterator[Aim]:
-        """Mixtures of all kinds without end, for a search that can tell which reach a branch."""
+        """Endless random mixtures of sizes and values, to search for branches that have not run."""
         rng = np.random.default_rng(0)
         sizes = [*self._sizes, *_EXPLORED_SIZES]
         while True:
@@ -121,7 +121,7 @@ class Aims:
 
     @cached_property
     def _largest_scale(self) -> float:
-        """TensorFlow's sums of float16 overflow where onnxruntime's do not."""
+        """The largest scale for inputs. In float16, only TensorFlow's sums would overflow."""
         is_half = any(y.dtype is DType.FLOAT16 for node in self._nodes for y in node.outputs)
         return _LARGEST_IN_HALF_PRECISION if is_half else _LARGEST
 
@@ -165,7 +165,7 @@ class Aims:
             yield aim("negative values", partial(_scaled, min(8, large), -1))
 
     def _of_few_levels(self, shapes: Shapes) -> Iterator[Aim]:
-        """An ordinary draw spans all levels, while real data keeps near one of them."""
+        """Quantized inputs in a narrow range, as real data is and a uniform draw is not."""
         for place in (0, 0.5, 1) if self._quantized else ():
             edits = {x.name: partial(_narrowed, place) for x in self._quantized}
             yield Aim("a narrow range of levels", shapes, edits, is_general=True)
@@ -177,7 +177,7 @@ class Aims:
             yield Aim("a size of 1", shapes, is_general=True)
 
     def _of_unequal_lengths(self, plan: Plan) -> Iterator[Aim]:
-        """Dims are independent if either may be the longer. A loop ignores a mask's excess."""
+        """Inputs of unequal sizes, tried both ways, since a loop ignores a longer mask."""
         planner, seen = self._planner, [self._planner.shapes(plan)]
         # The relations find dims that go together, and trying without them finds a false relation.
         for relate in (planner.related, dict):
@@ -242,7 +242,7 @@ def _fits(shapes: Shapes) -> bool:
 
 
 def _planted(values: Sequence[float], array: Array) -> Array:
-    """Each of `values` at least once, in up to half of the places."""
+    """`array` with each of `values` written at least once, over up to half of its elements."""
     count = max(len(values), min(array.size // 2, 16 * len(values)))
     planted = array.flatten()
     planted[np.random.default_rng(0).permutation(array.size)[:count]] = np.resize(values, count)
@@ -250,12 +250,12 @@ def _planted(values: Sequence[float], array: Array) -> Array:
 
 
 def _narrowed(place: float, levels: Array) -> Array:
-    """The levels drawn together, round a place between the lowest and the highest."""
+    """Squeeze quantized inputs into a narrow range, at `place` between lowest and highest."""
     bounds = np.iinfo(levels.dtype)
     centre = bounds.min + place * (bounds.max - bounds.min)
     return np.rint(centre + (levels - centre) / 8)
 
 
 def _scaled(scale: float, sign: int, array: Array) -> Array:
-    """A `sign` of 0 keeps each element's own."""
+    """`array` times `scale`, with the signs set to `sign` unless that is 0."""
     return scale * (sign * np.abs(array) if sign else array)

@@ -202,6 +202,6 @@ def _note_constants(domain: Domain, node: Node, op: str, index: int) -> None:
 
 
 def _scales_by_much(value: Value) -> bool:
-    """Attention is masked by adding `(1 - mask) * -10000` or the like."""
+    """Whether it is multiplied by a huge constant, as a mask is in `(1 - mask) * -10000`."""
     products = [node for node, _ in _transitive_uses(value) if family(node) == "Mul"]
     return any(abs(x.scalar or 0) >= _MASK_PENALTY for node in products for x in node.inputs)

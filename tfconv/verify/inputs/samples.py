@@ -131,9 +131,7 @@ class Sampler:
         return None if sample.is_void else sample
 
     def _best(self, plans: Iterable[Plan], number: int) -> tuple[Plan, Sample] | None:
-        """The first that gives results. TensorFlow also takes an image or a signal that is too
-        small for the model, and then gives nothing or NaN.
-        """
+        """The first sample that gives results. An input that is too small gives nothing, or NaN."""
         void, spent = None, 0
         for plan in islice(plans, _MOST_PLANS):
             sample = self._attempt(plan, number)
@@ -165,7 +163,7 @@ class Sampler:
         return None
 
     def _require_ungrouped(self, feed: Feed) -> None:
-        """TensorFlow takes any multiple of a filter's channels, as groups that nobody meant."""
+        """Reject a feed with a multiple of a filter's channels, which TensorFlow would group."""
         images = {value: feed[value.name] for value in self._inputs if value in self._channels}
         if len(images) < len(self._channels):
             images |= self._source.run(feed, self._source.ends_of(list(self._channels)))

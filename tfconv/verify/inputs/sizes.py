@@ -68,7 +68,7 @@ class Planner:
         return [name for name, shape in named if _dynamic_count(shape[axis : axis + 1])]
 
     def learn(self, complaint: str) -> None:
-        """A runtime that rejects a size tends to name the one that it wants."""
+        """Take the numbers in a runtime's error message as sizes to try."""
         named = [int(digits) for digits in re.findall(r"(?<![\w/.:])\d{1,6}\b", complaint)]
         self._hints += [size for size in dict.fromkeys(named) if size and size not in self._hints]
 
@@ -80,7 +80,7 @@ class Planner:
                 yield plan
 
     def plans_unlike(self, first: Plan) -> Iterator[Plan]:
-        """Those that change every size, then those that change fewer."""
+        """Plans that differ from `first`: in every size, and then in fewer."""
         plans = [plan for plan in self.first_plans() if self.elements(plan) <= self._budget(first)]
         whole = [plan for plan in plans if all(plan[axis] != first[axis] for axis in first)]
         doubled = {axis: 2 * size for axis, size in first.items()}

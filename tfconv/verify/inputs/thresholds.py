@@ -90,7 +90,7 @@ def find_sizes(graph: Graph) -> list[int]:
 
 
 def largest_threshold(graph: Graph) -> float:
-    """Among those that floats are compared with, wherever in the graph."""
+    """The largest constant that any float in the graph is compared with."""
     return max(
         (
             abs(threshold)
@@ -114,7 +114,7 @@ def _points_of(node: Node, index: int) -> Iterator[tuple[int, float]]:
 
 
 def _thresholds(node: Node, index: int) -> Iterable[float]:
-    """Those that a node applies to one of its operands."""
+    """The values of a node's operand at which its result jumps or bends."""
     op, dtype = family(node), node.inputs[index].dtype
     if not (dtype.is_float or dtype.is_integer):
         return ()

@@ -153,7 +153,7 @@ def _booleans(rng: Generator, shape: tuple[int, ...], style: Style) -> Array:
 
 
 def _mask(rng: Generator, shape: tuple[int, ...]) -> Array:
-    """No row is all false: attention over nothing is rounding noise."""
+    """A random mask with a true element in each row. Attention over nothing is rounding noise."""
     mask = np.asarray(rng.random(shape) < 0.7)
     if shape:
         mask[..., :1] = True

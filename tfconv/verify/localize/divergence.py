@@ -93,7 +93,7 @@ class _Search:
         return found
 
     def excuse(self, fault: _Fault) -> bool:
-        """Cut round the node if it is right on the source's operands, given the size of its terms.
+        """Cut before and after a node that is right on the source's operands. False if it is not.
 
         Errors that have piled up here will have done so further on, so cuts are spread there too.
         """

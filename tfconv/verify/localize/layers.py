@@ -131,7 +131,7 @@ def _layer_fault(
 
 
 def _bias(actual: Array, expected: Array, limit: float) -> str:
-    """A wrong zero point or rounding mode keeps within a step, but always errs to one side."""
+    """Describe an error that is always to one side, as from a wrong zero point or rounding mode."""
     if len(np.unique(expected)) < _ENOUGH_LEVELS:
         return ""
     is_unclipped = (expected > expected.min()) & (expected < expected.max())
@@ -141,14 +141,14 @@ def _bias(actual: Array, expected: Array, limit: float) -> str:
 
 
 def _is_far(twin: _Twin, actual: Array) -> bool:
-    """Float layers may be ill-conditioned in places, but not all over."""
+    """Whether many elements are off by several steps. Ill-conditioned layers affect only a few."""
     if actual.shape != twin.array.shape:
         return True
     return bool(np.mean(distance(actual, twin.array) > QUANTIZATION_STEPS) > _MANY)
 
 
 def _fault(twin: _Twin, actual: Array) -> str:
-    """A twin that is far may only be in an unknown layout, and then holds the same values."""
+    """How `actual` differs from LiteRT's tensor. The same values in another layout pass."""
     expected, step = twin.array, np.ones(twin.array.shape)
     fault = difference(actual, expected, step)
     if twin.is_near or difference(np.sort(actual, None), np.sort(expected, None), step.ravel()):

@@ -99,7 +99,7 @@ class Variants:
         return candidate
 
     def _variant(self, watched: list[Value], fed: Arrays) -> _Variant:
-        """One that is cut and one that is not stay loaded."""
+        """Convert and load a variant. The latest with cuts and the latest without are cached."""
         shapes = {value: array.shape for value, array in fed.items()}
         slot, key = "cut variant" if fed else "variant", (watched, shapes)
         if slot not in self._loaded or self._loaded[slot].key != key:
@@ -123,7 +123,7 @@ def _cut_name(index: int) -> str:
 
 
 def _copy(source: Graph, outputs: Sequence[Value], cuts: Mapping[Value, tuple[int, ...]]) -> Graph:
-    """Constants and the bodies of loops and branches are shared, since nothing changes them."""
+    """Copy a source graph, with new inputs at `cuts`. Constants and subgraphs are shared."""
     graph = Graph()
     copies = {x: graph.add_input(x.dtype, x.shape, x.name) for x in source.inputs}
     fed = {

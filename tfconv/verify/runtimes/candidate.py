@@ -111,7 +111,7 @@ class Candidate:
         return results
 
     def _match(self) -> tuple[dict[str, str], dict[str, str]]:
-        """Another tool may have dropped the inputs that are not used."""
+        """Pair the source's inputs and outputs with the model's, which may lack unused inputs."""
         model, boundary = self._model, self._boundary
         theirs = self._wait(self._worker.send(self._slot, "interface"), "load")
         inputs = [value.name for value in model.graph.inputs]

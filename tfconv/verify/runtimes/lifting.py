@@ -112,7 +112,7 @@ def _become(node: onnx.NodeProto, op: str, *inputs: str) -> None:
 
 
 def _broadcast(lifter: _Lifter, node: onnx.NodeProto, attrs: Attrs) -> None:
-    """The Reshapes change nothing in a valid model, and fail one that broadcasts like numpy."""
+    """Restate opset 6's broadcasting, with Reshapes that fail a model which relies on numpy's."""
     a, b = node.input
     shape, axis = lifter.add("Shape", a), attrs.pop("axis", None)
     if not attrs.get("broadcast"):

@@ -88,6 +88,6 @@ def _invoke(interpreter: Any, feed: Mapping[int, NDArray[Any]]) -> None:
 
 
 def _filled(feed: Mapping[int, NDArray[Any]], detail: dict[str, Any]) -> NDArray[Any]:
-    """An input that the chosen outputs do not need must still have a value."""
+    """The array for an input, or zeros if the chosen outputs do not need it."""
     index = detail["index"]
     return feed[index] if index in feed else np.zeros(detail["shape"], detail["dtype"])

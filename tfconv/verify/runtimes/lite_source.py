@@ -114,7 +114,10 @@ class LiteSource(Source):
         return self.run(feed, ends)
 
     def _require_sound_kernels(self) -> None:
-        """LiteRT's integer LSTM skips the tanh of a cell state that has no integer bit."""
+        """Give up on a model that LiteRT itself computes wrongly.
+
+        LiteRT's integer LSTM skips the tanh of a cell state that has no integer bit.
+        """
         tensors = list(self._quantizations.items())
         for name, operator in self._operators:
             for index in operator["inputs"][_CELL_STATE] if name in _INTEGER_LSTMS else ():
@@ -126,7 +129,7 @@ class LiteSource(Source):
                     )
 
     def _inner_ends(self, values: Sequence[Value]) -> dict[Value, End]:
-        """An operator's nodes all bear the name of its first result, which the last one gives."""
+        """The values that are tensors of the file: the result of each operator's last node."""
         return {
             value: End(node.name, value.dtype)
             for value in values
@@ -178,7 +181,7 @@ class LiteSource(Source):
 
 
 def _restated(stored: Array, quantization: Quantization | None, dtype: DType) -> Array:
-    """The source graph holds a quantized tensor as it is stored, as reals, or shifted to uint8."""
+    """Convert LiteRT's array to the source graph's form: as stored, as reals, or in uint8."""
     if quantization is None or dtype is quantization.dtype:
         return stored
     return quantization.real(stored) if dtype.is_float else stored.view(np.uint8) ^ np.uint8(128)

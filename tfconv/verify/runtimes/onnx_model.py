@@ -106,7 +106,7 @@ class OnnxSession:
 
 
 def _runnable(path: Path) -> str | bytes:
-    """Only a model that may need lifting is parsed here. It opens with its IR version."""
+    """The path or bytes for onnxruntime. A model below opset 7 is lifted first."""
     with path.open("rb") as file:
         head = file.read(2)
     if head[:1] == b"\x08" and head[-1] > _NEWEST_IR_OF_OLD_OPSETS:
@@ -121,7 +121,10 @@ def _runnable(path: Path) -> str | bytes:
 
 
 def _openable(path: Path) -> str | bytes:
-    """onnxruntime takes only UTF-8 paths. It finds a buffer's weights in the working directory."""
+    """The path, or the file's bytes if the path is not UTF-8.
+
+    onnxruntime takes only UTF-8 paths. It finds a buffer's weights in the working directory.
+    """
     return str(path) if valid_utf8(str(path)) == str(path) else path.read_bytes()
 
 

@@ -76,7 +76,7 @@ class Source(ABC):
     def equally_good_runs(
         self, feed: Feed, ends: Mapping[Key, End]
     ) -> Iterator[tuple[float, dict[Key, Array]]]:
-        """Other results of a quantized model, and how many times their difference to allow."""
+        """Other valid results of a quantized model, each with a factor for its difference."""
         return iter(())
 
 

@@ -61,7 +61,7 @@ def _fused(ruler: Ruler, layer: Layer, path: Path) -> Value:
 
 
 def _sizes_within(b: Builder, path: Path, result: Value) -> dict[Value, Value]:
-    """New values for the Shapes of the tensors that go, which would otherwise keep them alive."""
+    """Replace the Shape nodes on the layer's inner tensors, so that those can be removed."""
     ruler, sizes = Ruler(b, []), {}
     inner: set[Value] = set()
     for node in [path.scores, *(link.node for link in path.links), *path.tail]:

@@ -57,7 +57,7 @@ def _is_lower_triangle(term: Bias | Choice, keys: Factor) -> bool:
 
 
 def _origin(view: View) -> View:
-    """Behind every Reshape, Transpose, repeat and Cast of positions."""
+    """Trace a tensor of positions back through Reshapes, Transposes, repeats and Casts."""
     while node := view.value.producer:
         if node.op == "Cast" and node.output.dtype in _HOLDING_POSITIONS:
             view = view.operand(node.inputs[0])

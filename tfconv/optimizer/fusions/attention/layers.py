@@ -161,14 +161,14 @@ def _walk_back(view: View, links: list[Link], keys: Group) -> tuple[View, list[S
 
 
 def _queries(candidates: list[Factor], weights: View) -> Group:
-    """Any factor that keys and values lack will do. The longest is the likeliest."""
+    """Choose the query axis: the longest of the factors that keys and values lack."""
     first = leaves(weights.axes[0]) if len(weights.axes) > 2 else []
     candidates = [factor for factor in candidates if factor not in first]
     return sorted(candidates, key=lambda f: f.size if isinstance(f.size, int) else math.inf)[-1:]
 
 
 def _traced(view: View, tensors: list[Value], *, scaled: bool = True) -> tuple[View, float]:
-    """The earliest view of the same numbers, and the scalar that has multiplied them since."""
+    """Trace a view back through layout ops and scalings. Returns its source and the total scale."""
     scale, earliest = 1.0, view
     while node := view.value.producer:
         tensors.insert(0, view.value)

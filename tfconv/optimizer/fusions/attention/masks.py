@@ -85,7 +85,7 @@ def _term(step: Step) -> Bias | Choice:
 
 
 def as_choice(term: Bias | Choice) -> Choice | None:
-    """A choice that gives the same weights, except in a row that is wholly masked."""
+    """The term as a Where on the scores. Only a wholly masked row gets other weights."""
     if isinstance(term, Choice):
         return term
     found = match(_PENALTY, term.view.value)
@@ -95,7 +95,7 @@ def as_choice(term: Bias | Choice) -> Choice | None:
 
 
 def _gate(steps: list[Step], terms: list[Bias | Choice]) -> Choice:
-    """The last term, if all that happens to the weights is that it zeroes those it masked."""
+    """The mask that zeroes weights after the Softmax. It must be the last one applied before it."""
     (node, position, operands), *later = steps
     gate = None
     if node.op == "Where" and node.inputs[3 - position].scalar == 0:
@@ -117,7 +117,10 @@ def _is_moderate(term: Bias | Choice) -> bool:
 
 
 def _make_choices_absorbing(terms: list[Bias | Choice]) -> None:
-    """Added to a score, -1e9 would leave a trace of it, which shows in a wholly masked row."""
+    """Change each mask's fill to one so low that adding it erases the score.
+
+    Added to a score, -1e9 would leave a trace of it, which shows in a wholly masked row.
+    """
     choices = [term for term in terms if isinstance(term, Choice)]
     fills = {choice.fill for choice in choices}
     if not all(fill < -LARGEST_MODERATE for fill in fills):
@@ -151,7 +154,7 @@ def additive_mask(ruler: Ruler, layer: Layer, terms: list[Bias | Choice]) -> Val
 
 
 def without_special_rows(b: Builder, mask: Value) -> Value:
-    """Attention gives zeros for a row of -inf, and onnxruntime's for one of the lowest float too.
+    """Adjust the mask so that Attention gives a Softmax's result on a wholly masked row.
 
     A Softmax gives NaN for the first, and equal weights for the second.
     """

@@ -1,4 +1,4 @@
-"""Spell BERT's padding mask as onnxruntime's transformer optimizer expects to find it."""
+"""Write BERT's padding mask as onnxruntime's transformer optimizer expects to find it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def unsqueeze_twice(
 
 
 def _as_rows(b: Builder, mask: Value, shape: Shape) -> Value | None:
-    """The mask but for its last Cast, computed without its Unsqueezes, if that gives `shape`."""
+    """The mask without its Unsqueezes and its last Cast. None unless it then has `shape`."""
     conversions = []
     while mask.rank != 2 and (node := mask.producer):
         if match(_CONVERSION, mask) and not node.inputs[0].is_constant:

@@ -27,7 +27,7 @@ def unfused(reason: str) -> Declined:
 
 @dataclass(eq=False)
 class Factor:
-    """It gets `parts` when some Reshape splits it."""
+    """One factor of an axis's size, such as the heads. A Reshape may split it into `parts`."""
 
     size: Dim
     parts: Sequence[Factor] = ()

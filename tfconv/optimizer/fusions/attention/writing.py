@@ -60,7 +60,7 @@ def _transposes(layouts: list[tuple[View, list[Group]]]) -> int:
 
 
 def as_plain_ops(ruler: Ruler, layer: Layer, *, is_rearranged: bool) -> Value | None:
-    """On `[batch, heads, queries, keys]`. None if the layer is as good as it is.
+    """The layer as MatMuls on `[batch, heads, queries, keys]`. None if that gains nothing.
 
     `is_rearranged` says that the source reshapes or transposes its scores.
     """

@@ -53,7 +53,7 @@ class Site(NamedTuple):
         return node
 
     def operands(self, wanted: list[DType] | None, edges: list[Edge], after: After) -> list[Edge]:
-        """Check the inputs. An op that takes a reference as a value reads it when it runs."""
+        """Check the inputs' dtypes, and insert a read where a reference is used as a value."""
         if [edge.value.dtype for edge in edges] == wanted:
             return edges
         ready = union(after, awaited(edge for edge in edges if not edge.referent))
@@ -73,7 +73,7 @@ class Site(NamedTuple):
         return edge._replace(after=self.bundled(union(edge.after, after))) if after else edge
 
     def settled(self, edge: Edge) -> Edge:
-        """Attach the control edges to the value, since they say which branch or loop it is in."""
+        """Move an edge's control dependencies onto an Identity. They tell its branch or loop."""
         if not edge.after:
             return edge
         dtype = edge.value.dtype

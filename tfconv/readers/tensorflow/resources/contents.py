@@ -71,7 +71,7 @@ class Resources:
                 node.attrs["keys"], node.attrs["values"] = map(Tensor.of, self._table(node))
 
     def _check_files(self) -> None:
-        """Verification fills every table, so the unused ones must keep to the folder too."""
+        """Refuse vocabulary files outside the folder. Verification fills even unused tables."""
         if _FILE_READS & self.program.ops_run(self.program.upstream(self.initializers)):
             for write in itertools.chain(*self._writes.values()):
                 if write.op in _FILE_READS:
@@ -223,7 +223,7 @@ def _qualified(node_name: str, attrs: Mapping[str, Any]) -> str:
 
 
 def _identity(handle: Node) -> tuple[bool, str]:
-    """A table and a variable may have the same name."""
+    """A key for a resource. A table and a variable may have the same name."""
     return handle.op in op_kinds.TABLES, shared_name(handle)
 
 
