@@ -100,6 +100,7 @@ def test_a_constant_shape_may_fix_what_the_input_leaves_open():
     "body",
     [
         lambda x: x - tf.reduce_mean(x, 0, name="mix"),
+        lambda x: x / tf.reduce_max(x, 0, keepdims=True, name="mix"),
         lambda x: tf.cumsum(x, 0, name="mix"),
         lambda x: tf.matmul(x[:, 0], x[:, 1], transpose_b=True, name="mix"),
     ],

@@ -37,6 +37,7 @@ class Context:
         self.loops: dict[Any, Any] | None = None  # See `control.loop`.
         self.list_forms: dict[Any, Any] = {}  # See `handlers.flow.loops`.
         self.largest_fold = LARGE  # The elements that folding may make of smaller constants.
+        self.keeps_reductions = False  # Also over an axis of size 1, which may be the batch.
         self.constants: dict[Any, Value] = {}
         self.weights: dict[Any, Tensor] = {}
         self.folded: dict[Any, list[Value]] = {}
@@ -168,7 +169,8 @@ class Builder:
     def _without_node(
         self, op: str, inputs: list[Any], attrs: dict[str, Any], outputs: list[Value], key: Any
     ) -> list[Value] | None:
-        if same := passed_through(op, inputs, attrs, outputs):
+        is_kept = self.context.keeps_reductions and op in ops_with(Trait.REDUCES)
+        if not is_kept and (same := passed_through(op, inputs, attrs, outputs)):
             return [same]
         if tensors := fold(op, inputs, attrs, outputs, self.context.largest_fold):
             constants = [self._interned(tensor) for tensor in tensors]

@@ -88,7 +88,9 @@ def _translated(job: Job, target: Target, own: Mapping[str, Handler]) -> tuple[G
             return graph, context
     fix_rows(source, axes, rows)
     context = Context(target)
+    context.keeps_reductions = True
     graph = translate(source.graph, context, own)
+    context.keeps_reductions = False
     return carry_batch(graph, source, axes, rows, context), context
 
 
