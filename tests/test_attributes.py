@@ -25,12 +25,12 @@ HARMLESS = {
         grad_a grad_b grad_x grad_y capacity timeout_ms max_load_factor initial_num_buckets
         use_inter_op_parallelism force_synchronous use_unbounded_threadpool parallel_copy
         use_default_device replicate_on_split slack_period legacy_autotune buffer_size_min
-        serialized_options rewrite_name""",
+        serialized_options""",
     "names something, or words a message": """message summarize frame_name tensor_array_name
         use_node_name_sharing metadata is_files""",
     "only makes TensorFlow stop": """Gather.validate_indices DenseToDense.validate_indices
         DenseToSparse.validate_indices SparseToSparse.validate_indices SetSize.validate_indices
-        clear_after_read TensorListStack.num_elements preserve_cardinality""",
+        clear_after_read TensorListStack.num_elements preserve_cardinality require_non_empty""",
     "repeats the shape, dtype or number of the tensors": """output_shapes output_types
         component_types AccumulateN.shape ParallelConcat.shape PlaceholderWithDefault.shape
         num_args CudnnRNNParamsSize.T ARG_M.output_type in_data_type out_data_type values_count

@@ -79,7 +79,9 @@ def test_a_users_annotations_do_not_matter(tanh_file, function):
 
 def test_a_handler_refuses_an_operand_of_another_type():
     with pytest.raises(tfconv.UnsupportedModelError, match="cannot take a complex tensor"):
-        graph("", lambda x: tf.abs(tf.asin(tf.complex(x, x))), floats(2)).check()
+        graph(
+            "", lambda x: tf.abs(tf.linalg.cholesky(tf.complex(x, 0.0))), floats(1, 1, low=1)
+        ).check()
 
 
 def test_every_input_of_every_handler_has_an_operand_type():

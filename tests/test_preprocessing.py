@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 
-from tests.support import check, fed, floats, ints, op_counts, raw, weights
+from tests.support import check, fed, floats, ints, op_counts, weights
 from tfconv import UnsupportedModelError
 
 TEXTS = fed(["The cat, the hat!", "", "a\tdog"]).open()
@@ -86,11 +86,6 @@ def test_long_transform_needs_no_huge_basis(points, opset, uses_op):
         (lambda x: tf.strings.lower(x, "utf-8"), TEXTS, "encoding"),
         (lambda x: tf.strings.split(x, maxsplit=1).values, TEXTS, "maxsplit"),
         (tf.as_string, floats(2), "formats numbers"),
-        (
-            lambda k: raw.MatrixDiagPartV2(input=EMBEDDINGS, k=k, padding_value=0.0),
-            fed([0, 1]),
-            "to be a constant",
-        ),
     ],
 )
 def test_what_onnx_cannot_express_is_refused_with_the_cause(body, arg, said):

@@ -42,6 +42,10 @@ def until_large(x):
     return summed(x)
 
 
+def cached(x):
+    return whole(Dataset.from_tensor_slices(x).map(tf.abs).cache().repeat(2))
+
+
 def prefixes(x):
     return Dataset.range(count_of(x)).map(lambda n: (x[: n % 3], n))
 
@@ -82,6 +86,9 @@ CASES = [
     piped("RewriteDataset", lambda data: data.enumerate(5)),
     piped("ConcatenateDataset", lambda data: data.concatenate(data.take(2))),
     piped("UnbatchDataset", lambda data: data.batch(3).map(lambda x: x - x[0]).unbatch()),
+    piped("ShardDataset", lambda data: data.shard(3, 1)),
+    graph("CacheDataset", cached, X),
+    graph("CacheDatasetV2", tf.function(cached), X),
     piped("PrefetchDataset", lambda data: data.prefetch(2)),
     piped("OptionsDataset", lambda data: data.with_options(tf.data.Options())),
     piped("FlatMapDataset", lambda data: data.flat_map(Dataset.from_tensor_slices)),
@@ -90,6 +97,11 @@ CASES = [
     graph("TakeWhileDataset", until_large, X),
     graph("TensorDataset", lambda x: whole(Dataset.from_tensors((x, -x))), X),
     graph("DatasetToSingleElement", lambda x: Dataset.from_tensors(x).get_single_element(), X),
+    graph(
+        "DatasetToSingleElement",
+        tf.function(lambda x: next(iter(Dataset.from_tensor_slices(x).skip(2)))),
+        X,
+    ).but(opset=7),
     graph("RangeDataset", lambda x: whole(Dataset.range(count_of(x), -4, -3)), X),
     graph("PaddedBatchDatasetV2", lambda x: prefixes(x).padded_batch(99).get_single_element(), X),
     graph("RaggedTensorToVariant", over_rows(tf.cumsum), floats(7).open(), LENGTHS),

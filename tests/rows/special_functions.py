@@ -56,4 +56,10 @@ CASES = [
         )
         for dtype in (np.float32, np.float64)
     ),
+    *(
+        op(f"BesselK{order}", x)
+        for order in ["0", "0e", "1", "1e"]
+        for x in [fed([0, -1, 0.01, 2, 30, 1e4]), floats(20, low=0.01, high=9, dtype=np.float64)]
+    ),
+    *(op(f"BesselJ{order}", floats(60, low=-90, high=90, dtype=np.float64)) for order in "01"),
 ]

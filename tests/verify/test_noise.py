@@ -17,6 +17,7 @@ from tests.verify.models import (
     weights,
 )
 from tfconv.config import Options
+from tfconv.handlers.sequences.ctc_decoding import ctc_beam_search
 from tfconv.ir import DType
 from tfconv.ir.idioms import cast
 from tfconv.pipeline.run import verify_file
@@ -228,3 +229,17 @@ def test_an_output_that_the_inputs_values_do_not_reach_is_verified():
 def test_a_nan_that_the_source_does_not_have_is_a_mismatch():
     leaky = {"Abs": lambda b, x: b.Mul(b.Sqrt(x), b.Sqrt(x))}
     assert_blames(outcome(tf.abs, spec(9), handlers=leaky), "Abs")
+
+
+def test_a_beam_search_may_break_ties_in_its_own_way():
+    def body(x):
+        steps = tf.fill(tf.shape(x)[1:2], tf.shape(x)[0])
+        return tf.sparse.to_dense(tf.nn.ctc_beam_search_decoder(x, steps, 6, 2)[0][1])
+
+    def narrower(b, x, lengths):
+        return ctc_beam_search(b, x, lengths, beam_width=2, top_paths=2, merge_repeated=False)
+
+    logits = spec(None, 8, 5)
+    assert_verified(outcome(body, logits))
+    wrong = outcome(body, logits, handlers={"CTCBeamSearchDecoder": narrower})
+    assert_blames(wrong, "CTCBeamSearchDecoder")

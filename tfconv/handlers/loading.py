@@ -30,7 +30,7 @@ def load(op: str, registered: Container[str]) -> None:
 
 
 def modules_naming(op: str) -> list[str]:
-    name = _normalized(unqualified(op).removeprefix("Custom:"))
+    name = _normalized(unqualified(op).removeprefix("Custom:").removeprefix("Addons>"))
     return [module for module, words in _mentions(dialect_of(op)).items() if name in words]
 
 

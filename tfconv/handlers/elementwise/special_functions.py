@@ -1,22 +1,17 @@
-"""The gamma and zeta functions' family, and Bessel functions."""
+"""The gamma and zeta functions' family."""
 
 from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from tfconv.handlers.registry import handler
-from tfconv.ir import Builder, DType, Node, Value
+from tfconv.ir import Builder, DType, Value
 from tfconv.ir.control import Step, loop
 from tfconv.ir.formulas import polynomial
 from tfconv.ir.idioms import cast, flatten
 
 _SHIFT = 8  # From here on, the terms below give float64's precision.
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B2, B4, ...
-
-_BESSEL_SERIES_FROM = 50
-_ANGLES = np.pi * (np.arange(32) + 0.5) / 32
 
 
 @handler("Lgamma")
@@ -94,22 +89,3 @@ def polygamma(b: Builder, n: Value, x: Value) -> Value:
     result = b.Mul(b.Mul(sign, b.Exp(lgamma(b, following))), zeta(b, following, wide))
     result = b.Where(b.Equal(order, 0), digamma(b, wide), result)
     return cast(b, b.Where(b.Equal(b.Floor(order), order), result, math.nan), x.dtype)
-
-
-@handler("BesselI0", "BesselI0e", "BesselI1", "BesselI1e")
-def modified_bessel(b: Builder, x: Value, *, node: Node) -> Value:
-    """Poisson's integral as a mean over [0, pi], and the asymptotic series for large x."""
-    order = int("I1" in node.op)
-    wide = cast(b, x, DType.FLOAT32) if x.dtype.bits == 16 else x
-    size = b.Abs(wide)
-    heights = b.Exp(b.Mul(b.Unsqueeze(size, [-1]), np.cos(_ANGLES) - 1))
-    heights = b.Mul(heights, np.sin(_ANGLES) ** 2) if order else heights
-    near = b.ReduceMean(heights, [-1], keepdims=0)
-    series = b.const(1, size.dtype)
-    for k in range(8, 0, -1):
-        series = b.Add(b.Div(b.Mul(series, ((2 * k - 1) ** 2 - 4 * order) / (8 * k)), size), 1)
-    far = b.Div(series, b.Sqrt(b.Mul(size, 2 * math.pi)))
-    if order:
-        near, far = b.Mul(near, wide), b.Mul(far, b.Sign(wide))
-    scaled = b.Where(b.Less(size, _BESSEL_SERIES_FROM), near, far)
-    return cast(b, scaled if node.op.endswith("e") else b.Mul(scaled, b.Exp(size)), x.dtype)

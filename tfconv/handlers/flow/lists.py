@@ -24,10 +24,11 @@ absorbed(
     into="the TensorList op that does the same",
 )
 absorbed(
-    *"""BatchDatasetV2 ConcatenateDataset DatasetToSingleElement FilterDataset FlatMapDataset
-    MapDataset OptionsDataset PaddedBatchDatasetV2 ParallelBatchDataset ParallelMapDatasetV2
-    PrefetchDataset RangeDataset ReduceDataset RepeatDataset RewriteDataset ScanDataset SkipDataset
-    TakeDataset TakeWhileDataset TensorDataset TensorSliceDataset UnbatchDataset WindowDataset
+    *"""BatchDatasetV2 CacheDataset CacheDatasetV2 ConcatenateDataset DatasetToSingleElement
+    FilterDataset FlatMapDataset MapDataset OptionsDataset PaddedBatchDatasetV2
+    ParallelBatchDataset ParallelMapDatasetV2 PrefetchDataset RangeDataset ReduceDataset
+    RepeatDataset RewriteDataset ScanDataset ShardDataset SkipDataset TakeDataset
+    TakeWhileDataset TensorDataset TensorSliceDataset UnbatchDataset WindowDataset
     ZipDataset""".split(),
     into="part of a pipeline from tensors to `reduce` or `get_single_element`, which becomes Loop",
 )

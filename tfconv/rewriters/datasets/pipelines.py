@@ -180,6 +180,19 @@ def _skip(p: _Pipeline, b: SourceBuilder, node: Node) -> Dataset:
     return part(data, start, data.size and b.Sub(data.size, start))
 
 
+@_reads("ShardDataset")
+def _shard(p: _Pipeline, b: SourceBuilder, node: Node) -> Dataset:
+    data, (count, first) = p.read(b, node.inputs[0]), node.inputs[1:]
+    return part(data, first, data.size and _steps(b, b.Sub(data.size, first), count), count)
+
+
+@_reads("CacheDataset", "CacheDatasetV2")
+def _cache(p: _Pipeline, b: SourceBuilder, node: Node) -> Dataset:
+    if node.inputs[1].scalar != b"":
+        raise Unsupported("goes through a dataset that is cached in a file")
+    return stored(b, p.read(b, node.inputs[0]))
+
+
 @_reads("RepeatDataset")
 def _repeat(p: _Pipeline, b: SourceBuilder, node: Node) -> Dataset:
     data, count = p.read(b, node.inputs[0]), node.inputs[1]

@@ -115,6 +115,11 @@ class Pieces:
 
     def _has_ties(self, node: Node, trait: Trait) -> bool:
         """Whether a rounding error changes the source's own choices."""
+        logits = self._given(node.inputs[0])
+        has_zeros = any(x.dtype.kind == "f" and not x.all() for x in self._feed.values())
+        if has_zeros and logits is not None and (np.diff(np.sort(logits)) == 0).any():
+            return True  # Noise is relative, so it would not part these.
+        trait &= ~Trait.STEPPED
         choices = [y for y in node.outputs if y in self._ends and y.dtype.is_integer]
         return any(
             spread.any()

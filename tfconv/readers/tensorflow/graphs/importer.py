@@ -105,6 +105,10 @@ class Importer:
         if op in op_kinds.SOURCES and scope is self._top:
             ports = range(len(form.output_dtypes))
             return Imported([Edge(self._source(f"{site.name}:{port}")) for port in ports], (), form)
+        if op in ("IteratorGetNext", "IteratorGetNextSync"):
+            dataset = _only_iterated(scope, site, proto)
+            self._import(scope, [dataset])
+            return _computation(site, "DatasetToSingleElement", form, [scope.edge(dataset)], after)
         if op in ("Merge", "RefMerge"):
             return self._merge(scope, site, op, form, data, after)
         edges = [scope.edge(tensor) for tensor in data]
@@ -200,6 +204,19 @@ class Importer:
         for value, arg in zip(graph.inputs, function.proto.signature.input_arg, strict=True):
             value.name = arg.name
         return graph
+
+
+def _only_iterated(scope: Scope, site: Site, read: Message) -> str:
+    """The dataset of a function's `next(iter(dataset))`."""
+    iterator = read.input[0] if read.input else None
+    users = [n for n in scope.nodes.values() if iterator in n.input and n.op != "DeleteIterator"]
+    others = [node for node in users if node.name != read.name]
+    if [node.op for node in others] != ["MakeIterator"]:
+        raise ReadError(
+            f"node {site.name!r} reads an iterator that is read again, or is made elsewhere; "
+            "use the dataset's `reduce` or `get_single_element`"
+        )
+    return str(others[0].input[0])
 
 
 def _computation(
