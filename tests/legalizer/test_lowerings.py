@@ -108,7 +108,7 @@ def test_every_obstacle_is_reported():
     assert sorted(problem.opset for problem in caught.value.problems) == [9, 11]
 
 
-def test_neighbouring_promotions_share_their_casts():
+def test_neighboring_promotions_share_their_casts():
     chain = Nodes(lambda b, x: b.Min(b.Max(x, -3), 4), ints(8))
     nodes = chain.check(9).model.graph.node
     assert [node.op_type for node in nodes] == ["Cast", "Max", "Min", "Cast"]

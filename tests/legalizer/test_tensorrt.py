@@ -145,7 +145,7 @@ def test_rewritten_for_10(nodes):
     assert_rewritten(nodes, 18, NEW)
 
 
-def test_a_centred_zero_point_keeps_the_quantization():
+def test_a_centered_zero_point_keeps_the_quantization():
     assert quantized(np.uint8(128)).check(18, NEW).ops == {"QuantizeLinear", "DequantizeLinear"}
 
 

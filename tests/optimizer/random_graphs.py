@@ -308,12 +308,12 @@ def dense(g, x):
 def normalize(g, x):
     b, axes = g.b, g.axes(x)
     mean = b.ReduceMean(x, axes)
-    centred = g.pick([b.Sub(x, mean), b.Sub(x, mean), x])
-    variance = b.ReduceMean(b.Mul(centred, centred), g.pick([axes, axes, g.axes(x)]))
+    centered = g.pick([b.Sub(x, mean), b.Sub(x, mean), x])
+    variance = b.ReduceMean(b.Mul(centered, centered), g.pick([axes, axes, g.axes(x)]))
     gain = b.Reciprocal(b.Sqrt(b.Add(variance, 0.5)))
     gain = b.Mul(gain, g.operand(x)) if g.chance() else gain
     if g.chance():
-        return b.Mul(centred, gain)
+        return b.Mul(centered, gain)
     return b.Add(b.Mul(x, gain), b.Sub(g.operand(x), b.Mul(mean, gain)))
 
 

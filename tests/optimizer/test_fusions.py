@@ -134,7 +134,7 @@ def test_a_projection_s_bias_and_scale_go_before_its_heads():
     assert ops(query, floats(2, 5, 6).open(0, 1)) == ["Add", "MatMul", "Reshape"]
 
 
-def centred_first(x, axes, *parameters):
+def centered_first(x, axes, *parameters):
     mean, variance = tf.nn.moments(x, axes, keepdims=True)
     return (x - mean) * (tf.math.rsqrt(variance + 1e-3) * parameters[1]) + parameters[0]
 
@@ -144,11 +144,11 @@ def offset_last(x, axes, *parameters):
 
 
 def by_hand(x, axes, offset, scale):
-    centred = x - tf.reduce_mean(x, axes, True)
-    return centred / tf.sqrt(tf.reduce_mean(centred**2, axes, True) + 1e-3) * scale + offset
+    centered = x - tf.reduce_mean(x, axes, True)
+    return centered / tf.sqrt(tf.reduce_mean(centered**2, axes, True) + 1e-3) * scale + offset
 
 
-@pytest.mark.parametrize("form", [centred_first, offset_last, by_hand])
+@pytest.mark.parametrize("form", [centered_first, offset_last, by_hand])
 @pytest.mark.parametrize(
     ("axes", "fused"),
     [([3], "Layer"), ([1, 2, 3], "Layer"), ([1, 2], "Instance")],

@@ -41,11 +41,11 @@ class InstanceNorm:
     def check(self, *opsets):
         x, gamma, beta = floats(2, 4, 5, 3), weights(self.channels), weights(self.channels)
         model = with_code(self.old_code, self.new_code, x, gamma, beta)
-        centred = x.array - x.array.mean((1, 2), keepdims=True)
+        centered = x.array - x.array.mean((1, 2), keepdims=True)
         deviation = np.sqrt(x.array.var((1, 2), keepdims=True) + 0.01)
         for opset in opsets:
             (actual,) = run_onnx(convert(model.pack(b"CIR0"), opset=opset), model.feed).values()
-            assert_same(actual, np.maximum(centred / deviation * gamma + beta, 0))
+            assert_same(actual, np.maximum(centered / deviation * gamma + beta, 0))
 
 
 CASES = [InstanceNorm(-2, 0, 3), InstanceNorm(-2, -2, 1), InstanceNorm(127, -2, 3)]

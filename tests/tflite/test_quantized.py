@@ -90,9 +90,9 @@ def test_a_default_session_does_not_saturate(model):
 
 
 def test_weights_are_unsigned_unless_the_target_takes_them_signed(tmp_path):
-    centred = Scaled("int8", 0.02)
-    x, kernel = levels(centred, 1, 5, 5, 8), filters(centred, 4, 3, 3, 8)
-    model = Model(call("CONV_2D", x, *kernel, out=centred, **window("SAME")))
+    centered = Scaled("int8", 0.02)
+    x, kernel = levels(centered, 1, 5, 5, 8), filters(centered, 4, 3, 3, 8)
+    model = Model(call("CONV_2D", x, *kernel, out=centered, **window("SAME")))
 
     def kernel_type(**options):
         graph = convert(model, **options).graph

@@ -1,4 +1,4 @@
-"""A fault is caught that is rare, or small beside its neighbours, and the reach is reported."""
+"""A fault is caught that is rare, or small beside its neighbors, and the reach is reported."""
 
 import numpy as np
 import pytest

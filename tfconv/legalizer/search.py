@@ -54,7 +54,7 @@ class Search(OnnxStage):
         return self._lower_all([node for node in self.nodes() if node.op == "Cast"])
 
     def recheck(self) -> bool:
-        """Whether a node is legal can depend on its neighbours, which may have changed since."""
+        """Whether a node is legal can depend on its neighbors, which may have changed since."""
         for is_last_round in (False, False, False, True) if self.has_lowered else ():
             unrefused = [node for node in self.nodes() if node not in self._refusals]
             reasons = {node: why for node in unrefused if (why := objection(node, self.target))}

@@ -36,7 +36,7 @@ PASSES = [
     KEEP_QUANTIZED,  # Before the Casts from 8 bits are merged, and the scales absorbed.
     # Early, since a Shape counts as a user, and only a value with one user can be absorbed.
     Pass("rebuild sizes", rebuild_sizes, needs=["Shape", "Size"]),
-    # Before its Reshapes merge with their neighbours.
+    # Before its Reshapes merge with their neighbors.
     Pass("find tensordots", dense.TENSORDOTS.sweep, needs=["MatMul"]),
     Pass("remove glue", _GLUE.apply),
     # Before the layout changes their axes, and before a layer absorbs their constants.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfconv.readers.names import quoted
-from tfconv.verify.compare.distance import distance, is_alike, is_blank
+from tfconv.verify.compare.distance import distance, is_alike, is_non_finite
 from tfconv.verify.measurements import Allowance, EarlierTensor, Measurement, OutputMeasurement
 from tfconv.verify.outcome import Counterexample, Verification
 from tfconv.verify.traits import UNSTABLE, Trait
@@ -189,7 +189,7 @@ def _is_mostly_nan(output: OutputMeasurement) -> bool:
     expected = output.expected
     if expected.dtype.kind != "f" or not expected.size:
         return False
-    return bool(is_blank(expected).all() or np.isnan(expected).mean() > _MOST_NANS)
+    return bool(is_non_finite(expected).all() or np.isnan(expected).mean() > _MOST_NANS)
 
 
 def _stand_in(earlier: Sequence[EarlierTensor]) -> str:
@@ -214,6 +214,6 @@ def _varies(outputs: Sequence[OutputMeasurement]) -> bool:
     for (a, a_allowed), (b, b_allowed) in combinations(flat, 2):
         common = slice(min(a.size, b.size))
         a, b, allowed = a[common], b[common], np.maximum(a_allowed[common], b_allowed[common])
-        if ((distance(a, b) > allowed) & ~is_blank(a) & ~is_blank(b)).any():
+        if ((distance(a, b) > allowed) & ~is_non_finite(a) & ~is_non_finite(b)).any():
             return True
     return False

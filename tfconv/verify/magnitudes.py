@@ -6,7 +6,7 @@ import numpy as np
 
 from tfconv.ir import Array
 
-SENTINEL = 1e30  # A marker such as "the lowest float" says nothing of its neighbours' scale.
+SENTINEL = 1e30  # A marker such as "the lowest float" says nothing of its neighbors' scale.
 
 
 def magnitudes(array: Array) -> Array:

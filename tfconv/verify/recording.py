@@ -14,7 +14,7 @@ from tfconv.verify.compare.distance import (
     is_alike,
     largest_error,
 )
-from tfconv.verify.compare.tolerance import neighbour_scale
+from tfconv.verify.compare.tolerance import neighbor_scale
 from tfconv.verify.magnitudes import magnitudes
 from tfconv.verify.measurements import (
     Allowance,
@@ -80,7 +80,7 @@ class Record:
             return 1
         limit = self.rounding
         if self.is_real:
-            scale = magnitudes(self.expected) + neighbour_scale(self.expected)
+            scale = magnitudes(self.expected) + neighbor_scale(self.expected)
             limit = np.maximum(limit, _GROSS * scale + _NEGLIGIBLE)
         return float(np.mean(distance(self.actual, self.expected) > limit))
 

@@ -1,6 +1,6 @@
 """gather and scatter. Both move windows of an operand, whose starts an index tensor holds.
 
-An axis is labelled by its number in the operand, or as ("batch", n) for an axis of the indices.
+An axis is labeled by its number in the operand, or as ("batch", n) for an axis of the indices.
 """
 
 from __future__ import annotations

@@ -13,8 +13,8 @@ from tfconv.legalizer.registry import lowering
 
 def _standardized(b: Builder, x: Value, axes: list[int], epsilon: float) -> Value:
     """In the order of operations that runtimes recognize and fuse."""
-    centred = b.Sub(x, b.ReduceMean(x, axes))
-    return b.Div(centred, b.Sqrt(b.Add(b.ReduceMean(b.Pow(centred, 2), axes), epsilon)))
+    centered = b.Sub(x, b.ReduceMean(x, axes))
+    return b.Div(centered, b.Sqrt(b.Add(b.ReduceMean(b.Pow(centered, 2), axes), epsilon)))
 
 
 def _per_channel(b: Builder, x: Value, scale: Value, bias: Value) -> Value:

@@ -52,10 +52,10 @@ def _coordinates(b: Builder, old: Value, new: Value, scale: Value, attrs: dict[s
         return b.Div(pixels, scale)
     if mode == "align_corners":
         return b.Div(b.Mul(pixels, b.Sub(old, 1)), b.Max(b.Sub(new, 1), 1))
-    centres = b.Sub(b.Div(b.Add(pixels, 0.5), scale), 0.5)
+    centers = b.Sub(b.Div(b.Add(pixels, 0.5), scale), 0.5)
     if mode == "pytorch_half_pixel":
-        return b.Mul(centres, as_number(b, b.Greater(new, 1), new))
-    return centres
+        return b.Mul(centers, as_number(b, b.Greater(new, 1), new))
+    return centers
 
 
 def _sampled(b: Builder, x: Value, axis: int, at: Value, attrs: dict[str, Any]) -> Value:

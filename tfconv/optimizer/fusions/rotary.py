@@ -12,7 +12,7 @@ from tfconv.ir.dims import product
 from tfconv.ir.idioms import END, slice_axis
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import Declined, Ints, Maybe, OnnxStage, P, Pattern, Rules, Var, match
-from tfconv.optimizer.simplify.measuring import Ruler
+from tfconv.optimizer.simplify.measuring import SizeBuilder
 
 _RULES = Rules()
 
@@ -172,12 +172,12 @@ def _rotary(b: Builder, y: Value, x: Value, stride: int, cos: Value, sin: Value)
     if cos.shape is None or (len(shape) == 4 and head_axis is None) or not isinstance(heads, int):
         raise _unfused("its angles differ between heads, or their number is not known")
     batch, steps, depth = (dim for axis, dim in enumerate(shape) if axis != head_axis)
-    ruler = Ruler(b, [x, cos])
+    sizer = SizeBuilder(b, [x, cos])
     rows = tuple(dim for axis, dim in enumerate(angles) if axis != head_axis)
-    tables = [ruler.expand(ruler.reshape(t, rows), (batch, steps, depth // 2)) for t in (cos, sin)]
-    x, interleaved = ruler.expand(x, shape), (stride == 1) or None
+    tables = [sizer.expand(sizer.reshape(t, rows), (batch, steps, depth // 2)) for t in (cos, sin)]
+    x, interleaved = sizer.expand(x, shape), (stride == 1) or None
     if head_axis == 1:
         return b.RotaryEmbedding(x, *tables, interleaved=interleaved)
-    joined = ruler.reshape(x, (batch, steps, heads * depth))
+    joined = sizer.reshape(x, (batch, steps, heads * depth))
     turned = b.RotaryEmbedding(joined, *tables, interleaved=interleaved, num_heads=heads)
-    return ruler.reshape(turned, shape)
+    return sizer.reshape(turned, shape)

@@ -33,7 +33,7 @@ def _feeds_image_op(x: Value) -> bool:
 
 @_LIFTING.matching(P.Transpose("x", perm=Attr("perm")).where(_feeds_image_op))
 def lift_above_scaling(b: Builder, x: Value, perm: list[int]) -> Replacement:
-    """Scaling an input is slow along a last axis of three colours, so transpose it first."""
+    """Scaling an input is slow along a last axis of three colors, so transpose it first."""
     chain = []
     while len(x.users) == 1 and x.graph is b.graph and x.producer and x.op in _LIFTED_PAST:
         variables = [value for value in moves.data_inputs(x.producer) if not value.is_constant]

@@ -1,4 +1,4 @@
-"""Drop nodes that change nothing, and merge neighbours of the same op."""
+"""Drop nodes that change nothing, and merge neighbors of the same op."""
 
 from __future__ import annotations
 

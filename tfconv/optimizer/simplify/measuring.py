@@ -12,7 +12,7 @@ from tfconv.ir.rewrite import Declined
 from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 
-class Ruler:
+class SizeBuilder:
     """Builds nodes for symbolic sizes from the shapes of the graph's inputs and of `tensors`."""
 
     def __init__(self, b: Builder, tensors: Iterable[Value]) -> None:

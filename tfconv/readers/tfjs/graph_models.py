@@ -90,7 +90,7 @@ def _restore_graph(topology: Mapping[str, Any], graph: Message, constants: _Cons
     _parse(topology, graph)
     for function in graph.library.function:
         _restore_nodes(function.node_def, constants, in_function=True)
-        _mend_references(function)
+        _repair_references(function)
     _restore_nodes(graph.node, constants, in_function=False)
 
 
@@ -103,7 +103,7 @@ def _restore_nodes(nodes: Message, constants: _Constants, *, in_function: bool) 
     unfuse(nodes, in_function=in_function)
 
 
-def _mend_references(function: Message) -> None:
+def _repair_references(function: Message) -> None:
     """Make each `node:output:index` name a node and an output that exist.
 
     The converter puts the function's name before its constants' names, and changes the ops of the
@@ -112,7 +112,7 @@ def _mend_references(function: Message) -> None:
     ops = {node.name: node.op for node in function.node_def}
     arguments = {argument.name for argument in function.signature.input_arg}
 
-    def mended(reference: str) -> str:
+    def repaired(reference: str) -> str:
         mark, (name, *port) = "^" * reference.startswith("^"), reference.lstrip("^").split(":")
         if name in arguments and not port:
             return reference
@@ -124,8 +124,8 @@ def _mend_references(function: Message) -> None:
         return mark + ":".join([name, *port])
 
     for node in function.node_def:
-        node.input[:] = map(mended, list(node.input))
-    function.ret.update({result: mended(tensor) for result, tensor in function.ret.items()})
+        node.input[:] = map(repaired, list(node.input))
+    function.ret.update({result: repaired(tensor) for result, tensor in function.ret.items()})
 
 
 def _parse(fields: Mapping[str, Any], message: Message) -> None:

@@ -6,7 +6,7 @@ from tfconv.config import Options
 from tfconv.ir import DType
 from tfconv.readers.model import SourceModel
 from tfconv.readers.tensorflow.graphs import op_kinds
-from tfconv.rewriters.state.handles import localise_handles
+from tfconv.rewriters.state.handles import localize_handles
 from tfconv.rewriters.state.tables import resolve_tables
 from tfconv.rewriters.state.variables import resolve_variables
 
@@ -20,7 +20,7 @@ def resolve_state(model: SourceModel, options: Options) -> None:
     if any(
         value.dtype is DType.RESOURCE for node in passing for value in node.outputs + node.inputs
     ):
-        localise_handles(model.graph)
+        localize_handles(model.graph)
         nodes = model.graph.walk()
     resolve_tables(nodes)
     resolve_variables(model, nodes, options)

@@ -17,7 +17,7 @@ from tfconv.rewriters.editing import is_loop, redirect, restate_types, rewire
 _HANDLES = op_kinds.TABLES | {"VarHandleOp"}
 
 
-def localise_handles(graph: Graph, arguments: dict[Value, Value] | None = None) -> None:
+def localize_handles(graph: Graph, arguments: dict[Value, Value] | None = None) -> None:
     """`arguments` gives the handle that each of a body's former inputs stood for."""
     handles = {old: _copy(graph, handle) for old, handle in (arguments or {}).items()}
     for node in graph.nodes():
@@ -26,11 +26,11 @@ def localise_handles(graph: Graph, arguments: dict[Value, Value] | None = None) 
             pairs = zip(node.outputs, node.inputs, strict=True)
             handles.update((new, old) for new, old in pairs if old.op in _HANDLES)
         elif node.op in op_kinds.BODY_ATTRIBUTES:
-            handles.update(_localise_loop(node) if is_loop(node) else _localise_branches(node))
+            handles.update(_localize_loop(node) if is_loop(node) else _localize_branches(node))
     redirect(graph.sink, handles)
 
 
-def _localise_loop(loop: Node) -> dict[Value, Value]:
+def _localize_loop(loop: Node) -> dict[Value, Value]:
     passed = {i: value for i, value in enumerate(loop.inputs) if value.op in _HANDLES}
     for body in loop.subgraphs():
         _take_arguments(body, passed)
@@ -41,7 +41,7 @@ def _localise_loop(loop: Node) -> dict[Value, Value]:
     return _drop_results(loop, [loop.attrs["body"]], passed)
 
 
-def _localise_branches(node: Node) -> dict[Value, Value]:
+def _localize_branches(node: Node) -> dict[Value, Value]:
     selector, *operands = node.inputs
     passed = {i: value for i, value in enumerate(operands) if value.op in _HANDLES}
     branches = node.subgraphs()
@@ -58,7 +58,7 @@ def _localise_branches(node: Node) -> dict[Value, Value]:
 
 
 def _take_arguments(body: Graph, handles: dict[int, Value]) -> None:
-    localise_handles(body, {body.inputs[index]: handle for index, handle in handles.items()})
+    localize_handles(body, {body.inputs[index]: handle for index, handle in handles.items()})
     body.inputs = _without(body.inputs, handles)
 
 

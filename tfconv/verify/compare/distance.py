@@ -13,7 +13,7 @@ _FALSE_ALARM_RATE = 1e-9
 _BLUR = 1e-3  # Draws that differ by rounding alone count as ties.
 
 
-def is_blank(array: Array) -> Array:
+def is_non_finite(array: Array) -> Array:
     """Which elements are NaN or infinite."""
     return ~np.isfinite(array) if array.dtype.kind == "f" else np.zeros(array.shape, bool)
 
@@ -26,7 +26,7 @@ def distance(actual: Array, expected: Array) -> Array:
     with np.errstate(all="ignore"):
         gaps = np.abs(np.subtract(actual, expected, dtype=float))
     if expected.dtype.kind != "f":
-        return np.maximum(gaps, differs)  # Neighbours among large integers are one float.
+        return np.maximum(gaps, differs)  # Neighbors among large integers are one float.
     differs = differs & ~(np.isnan(actual) & np.isnan(expected))
     return np.where(differs, np.where(np.isnan(gaps), np.inf, gaps), 0)
 

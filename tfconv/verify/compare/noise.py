@@ -8,7 +8,7 @@ import numpy as np
 
 from tfconv.ir import Array
 from tfconv.verify.compare.distance import distance, largest_gap
-from tfconv.verify.compare.tolerance import neighbour_scale, precision, rounding_size
+from tfconv.verify.compare.tolerance import neighbor_scale, precision, rounding_size
 from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.source import End, Feed, Source
 from tfconv.verify.traits import Trait
@@ -23,7 +23,7 @@ _JUMP = 2
 
 def widened(moved: Array) -> Array:
     """A bound on the effect of rounding, from how far a few perturbations moved each element."""
-    return _MAGNIFICATION * (moved + neighbour_scale(moved))
+    return _MAGNIFICATION * (moved + neighbor_scale(moved))
 
 
 class Noise:

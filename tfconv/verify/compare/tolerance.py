@@ -61,17 +61,17 @@ class Tolerance:
         if self.atol is not None:
             allowed = allowed + self.atol
         elif unit:
-            allowed = allowed + unit * neighbour_scale(expected, _SCALE_OF_ZEROS) + _DENORMAL
+            allowed = allowed + unit * neighbor_scale(expected, _SCALE_OF_ZEROS) + _DENORMAL
         is_skipped = ~np.isfinite(expected) if self.skips_infinity else np.isnan(expected)
         return np.where(is_skipped & self.skips_nan, np.inf, allowed)
 
 
-def neighbour_scale(array: Array, default: float = 0) -> Array:
+def neighbor_scale(array: Array, default: float = 0) -> Array:
     """For each element, the likely size of the terms that it is a sum of.
 
     That is the median magnitude in its channel. Any axis may be the channels', so the one with the
-    smallest neighbours counts. Zeros, markers and a repeated largest value, such as a mask's, are
-    nobody's neighbours.
+    smallest neighbors counts. Zeros, markers and a repeated largest value, such as a mask's, are
+    nobody's neighbors.
     """
     own = magnitudes(array)
     is_top = own == own.max(initial=0)
@@ -86,7 +86,7 @@ def neighbour_scale(array: Array, default: float = 0) -> Array:
             scale = np.minimum(scale, _medians(channels, _FEWEST_NEIGHBOURS).reshape(shape))
     if np.isinf(scale).any():
         scale = np.where(np.isinf(scale), _medians(sizes.reshape(1, -1), 1)[0], scale)
-    # An element far below its neighbours is small by nature, as a score is beside its box.
+    # An element far below its neighbors is small by nature, as a score is beside its box.
     capped = np.clip(_CHANCE * array.size * own, scale / _ULPS_IN_TOLERANCE, scale)
     return np.where(own > 0, capped, scale)
 

@@ -252,8 +252,8 @@ def _planted(values: Sequence[float], array: Array) -> Array:
 def _narrowed(place: float, levels: Array) -> Array:
     """Squeeze quantized inputs into a narrow range, at `place` between lowest and highest."""
     bounds = np.iinfo(levels.dtype)
-    centre = bounds.min + place * (bounds.max - bounds.min)
-    return np.rint(centre + (levels - centre) / 8)
+    center = bounds.min + place * (bounds.max - bounds.min)
+    return np.rint(center + (levels - center) / 8)
 
 
 def _scaled(scale: float, sign: int, array: Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from tfconv.ir import Array, Graph, Value
 from tfconv.ir.shapes import ShapeEnv
 from tfconv.readers.model import SourceModel
-from tfconv.verify.compare.distance import is_blank
+from tfconv.verify.compare.distance import is_non_finite
 from tfconv.verify.inputs.aims import Aim, Aims, Edit
 from tfconv.verify.inputs.domains import find_domain
 from tfconv.verify.inputs.sizes import Plan, Planner, Shapes
@@ -46,7 +46,7 @@ class Sample(NamedTuple):
 
     @property
     def is_void(self) -> bool:
-        return all(is_blank(array).all() for array in self.expected.values())
+        return all(is_non_finite(array).all() for array in self.expected.values())
 
 
 def fed_inputs(model: SourceModel) -> list[Value]:

@@ -47,7 +47,7 @@ def find_cause(
     magnifiers: list[Node] = []
     sure_cuts = list(search.cuts)
     while fault := search.first_fault():
-        if not (tolerance.is_default and search.excuse(fault)):
+        if not (tolerance.is_default and search.cut_around(fault)):
             return search.describe(fault)
         magnifiers.append(fault.node)
         if len(magnifiers) == _MOST_MAGNIFIERS:
@@ -71,7 +71,7 @@ class _Search:
         self._traits = find_traits(graph, variants.rounding)
         self._shapes = {x: feed[x.name].shape for x in graph.inputs if x.name in feed}
         self.cuts = [value for value in cut_points(graph, self._traits) if value in self._ends]
-        self._excused: set[Value] = set()
+        self._cleared: set[Value] = set()
         self.gaps: dict[Value, float] = {}
         """Of each value that has differed, the largest error when it last did."""
 
@@ -82,7 +82,7 @@ class _Search:
             chosen = {*suspects[:: len(suspects) // -_WATCHED_AT_ONCE], *self.cuts}
             watched = [value for value in self._ends if value in chosen]
             faults = self.faults(watched, self.cuts)
-            first = next((x for x in watched if faults[x] and x not in self._excused), None)
+            first = next((x for x in watched if faults[x] and x not in self._cleared), None)
             if first and first.producer:
                 found = _Fault(first, first.producer, faults[first])
                 watched = watched[: watched.index(first)]
@@ -92,7 +92,7 @@ class _Search:
             suspects = [value for value in suspects if value in left and value not in chosen]
         return found
 
-    def excuse(self, fault: _Fault) -> bool:
+    def cut_around(self, fault: _Fault) -> bool:
         """Cut before and after a node that is right on the source's operands. False if it is not.
 
         Errors that have piled up here will have done so further on, so cuts are spread there too.
@@ -101,8 +101,8 @@ class _Search:
         operands = [x for x in noisy if x in fault.node.inputs]
         if not operands or not self._is_right_on(fault.value, operands):
             return False
-        spread = [] if self._excused else noisy[:: len(noisy) // -_WATCHED_AT_ONCE]
-        self._excused.add(fault.value)
+        spread = [] if self._cleared else noisy[:: len(noisy) // -_WATCHED_AT_ONCE]
+        self._cleared.add(fault.value)
         own = [fault.value] * (fault.value in noisy)
         self.cuts = list(dict.fromkeys([*self.cuts, *operands, *own, *spread]))
         return True
@@ -145,7 +145,7 @@ class _Search:
             allowed = self._variants.allowed(x, ends[x], expected[x], traits[x], self._tolerance)
             fault = difference(actual[x], expected[x], allowed)
             # Only the first fault counts, so the runs that could excuse a later one are saved.
-            is_first = fault and not any(faults[y] for y in faults if y not in self._excused)
+            is_first = fault and not any(faults[y] for y in faults if y not in self._cleared)
             bounds = self._noise.quantization(ends[x], expected[x]) if is_first else ()
             if fault and all(difference(actual[x], expected[x], allowed.clip(n)) for n in bounds):
                 faults[x], self.gaps[x] = fault, largest_gap(actual[x], expected[x])

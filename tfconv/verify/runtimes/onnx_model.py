@@ -54,8 +54,8 @@ class OnnxSession:
         try:
             self._session = onnxruntime.InferenceSession(model, options, providers)
         except Exception as error:
-            if excuse := _excuse(path, str(error)):
-                raise CannotVerify(excuse) from error
+            if reason := _missing_support(path, str(error)):
+                raise CannotVerify(reason) from error
             raise
 
     def interface(self) -> Interface:
@@ -128,7 +128,7 @@ def _openable(path: Path) -> str | bytes:
     return str(path) if valid_utf8(str(path)) == str(path) else path.read_bytes()
 
 
-def _excuse(path: Path, complaint: str) -> str:
+def _missing_support(path: Path, complaint: str) -> str:
     """Why a model that onnxruntime does not load may still be right."""
     import onnx
 

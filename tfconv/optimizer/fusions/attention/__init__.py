@@ -8,7 +8,7 @@ from tfconv.optimizer.fusions.attention.layers import Layer, read_layer
 from tfconv.optimizer.fusions.attention.paths import Path, find_path
 from tfconv.optimizer.fusions.attention.views import VIEW_OPS, unfused
 from tfconv.optimizer.fusions.attention.writing import as_attention, as_plain_ops
-from tfconv.optimizer.simplify.measuring import Ruler
+from tfconv.optimizer.simplify.measuring import SizeBuilder
 
 _SHIFTS = Rules()
 _LAYERS = Rules()
@@ -36,12 +36,12 @@ def attention(b: Builder, softmax: Node) -> dict[Value, Value] | None:
     if (path := find_path(softmax)) is None:
         return None
     layer = read_layer(path)
-    ruler = Ruler(b, layer.tensors)
+    sizer = SizeBuilder(b, layer.tensors)
     try:
-        y = _fused(ruler, layer, path)
+        y = _fused(sizer, layer, path)
     except Declined as reason:
         is_rearranged = any(link.node.op in VIEW_OPS for link in path.links)
-        plain = _is_float32(path) and as_plain_ops(ruler, layer, is_rearranged=is_rearranged)
+        plain = _is_float32(path) and as_plain_ops(sizer, layer, is_rearranged=is_rearranged)
         if not plain:
             raise
         b.detail(f"{softmax.origin.op} (node {softmax.name!r}) {reason}")
@@ -54,22 +54,22 @@ def _is_float32(path: Path) -> bool:
     return all(link.input.dtype is DType.FLOAT32 for link in path.links)
 
 
-def _fused(ruler: Ruler, layer: Layer, path: Path) -> Value:
-    if not _is_float32(path) or not ruler.b.target.has("Attention", DType.FLOAT32):
+def _fused(sizer: SizeBuilder, layer: Layer, path: Path) -> Value:
+    if not _is_float32(path) or not sizer.b.target.has("Attention", DType.FLOAT32):
         raise unfused("that takes float32, opset 23 and a target that has the op")
-    return as_attention(ruler, layer)
+    return as_attention(sizer, layer)
 
 
 def _sizes_within(b: Builder, path: Path, result: Value) -> dict[Value, Value]:
     """Replace the Shape nodes on the layer's inner tensors, so that those can be removed."""
-    ruler, sizes = Ruler(b, []), {}
+    sizer, sizes = SizeBuilder(b, []), {}
     inner: set[Value] = set()
     for node in [path.scores, *(link.node for link in path.links), *path.tail]:
         if node.output is result:
             break
-        ruler.add(x for x in node.inputs if x and x not in inner)
+        sizer.add(x for x in node.inputs if x and x not in inner)
         inner.add(node.output)
         for user in [user for user in node.output.users if user.op == "Shape"]:
             dims = (node.output.shape or ())[user.attrs.get("start") : user.attrs.get("end")]
-            sizes[user.output] = ruler.vector(dims)
+            sizes[user.output] = sizer.vector(dims)
     return sizes

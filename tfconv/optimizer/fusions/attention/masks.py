@@ -17,7 +17,7 @@ from tfconv.optimizer.fusions.attention.layers import Layer, Step, scalar_factor
 from tfconv.optimizer.fusions.attention.views import View, arranged, leaves, unfused
 from tfconv.optimizer.fusions.products import Product
 from tfconv.optimizer.queries import LARGEST_MODERATE
-from tfconv.optimizer.simplify.measuring import Ruler
+from tfconv.optimizer.simplify.measuring import SizeBuilder
 
 # Adding this to a score gives just this, so the sum is the same as a choice between the two.
 ABSORBING = -1e30
@@ -132,18 +132,18 @@ def _make_choices_absorbing(terms: list[Bias | Choice]) -> None:
         raise unfused("its masks compete with each other in a row that is wholly masked")
 
 
-def on_score_axes(ruler: Ruler, layer: Layer, view: View) -> Value:
+def on_score_axes(sizer: SizeBuilder, layer: Layer, view: View) -> Value:
     """Ready to broadcast against `[batch, heads, queries, keys]`."""
     if view.value.rank == 0:
         return view.value
-    return arranged(ruler, view, layer.score_axes, broadcast=range(4))
+    return arranged(sizer, view, layer.score_axes, broadcast=range(4))
 
 
-def additive_mask(ruler: Ruler, layer: Layer, terms: list[Bias | Choice]) -> Value | None:
+def additive_mask(sizer: SizeBuilder, layer: Layer, terms: list[Bias | Choice]) -> Value | None:
     """What the terms make of scores that are all zero."""
-    b, mask = ruler.b, None
+    b, mask = sizer.b, None
     for term in terms:
-        x = on_score_axes(ruler, layer, term.view)
+        x = on_score_axes(sizer, layer, term.view)
         if isinstance(term, Choice):
             sides = [mask or b.const(0.0), b.const(float(term.fill))]
             mask = b.Where(x, *(sides if term.keeps else sides[::-1]))
@@ -164,9 +164,9 @@ def without_special_rows(b: Builder, mask: Value) -> Value:
     return b.Add(raised, b.Mul(b.ReduceMax(mask, [-1]), 0))
 
 
-def has_visible_key(ruler: Ruler, layer: Layer, gate: Choice) -> Value:
+def has_visible_key(sizer: SizeBuilder, layer: Layer, gate: Choice) -> Value:
     """1 for each query that sees a key, else 0, as `[batch, heads, queries, 1]`."""
-    b, condition = ruler.b, arranged(ruler, gate.view, layer.score_axes, broadcast=range(4))
+    b, condition = sizer.b, arranged(sizer, gate.view, layer.score_axes, broadcast=range(4))
     visible = b.Cast(condition if gate.keeps else b.Not(condition), to=DType.FLOAT32)
     return b.ReduceMax(visible, [3])
 

@@ -15,7 +15,7 @@ from tfconv.ir.dims import exact_quotient, product
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import Declined
 from tfconv.ir.shapes import ShapeEnv
-from tfconv.optimizer.simplify.measuring import Ruler
+from tfconv.optimizer.simplify.measuring import SizeBuilder
 from tfconv.optimizer.simplify.upsampling import NEAREST
 
 VIEW_OPS = frozenset({"Transpose", *ops_with(Trait.RESHAPES)})
@@ -144,7 +144,7 @@ def _repeats_elements(resize: Node) -> bool:
 
 
 def arranged(
-    ruler: Ruler, view: View, groups: Sequence[Group], broadcast: Collection[int] = ()
+    sizer: SizeBuilder, view: View, groups: Sequence[Group], broadcast: Collection[int] = ()
 ) -> Value:
     """The tensor with an axis for each group, which together must hold all of its factors.
 
@@ -152,7 +152,7 @@ def arranged(
     """
     groups = [leaves(group) for group in groups]
     own = view.factors
-    x = _in_order(ruler, view, [[f for f in group if f in own] for group in groups])
+    x = _in_order(sizer, view, [[f for f in group if f in own] for group in groups])
     # An axis that is only partly there is taken apart, to be repeated within.
     pieces: list[tuple[Dim, Dim]] = []
     shape: list[Dim] = []
@@ -164,10 +164,10 @@ def arranged(
         pieces += sizes
         shape.append(product(size for _, size in sizes))
     before, after = zip(*pieces, strict=True)
-    return ruler.reshape(ruler.expand(ruler.reshape(x, before), after), tuple(shape))
+    return sizer.reshape(sizer.expand(sizer.reshape(x, before), after), tuple(shape))
 
 
-def _in_order(ruler: Ruler, view: View, groups: list[list[Factor]]) -> Value:
+def _in_order(sizer: SizeBuilder, view: View, groups: list[list[Factor]]) -> Value:
     """The tensor in any shape, with its elements in the order of `groups`."""
     own = view.factors
     if own == leaves(*groups):
@@ -178,5 +178,5 @@ def _in_order(ruler: Ruler, view: View, groups: list[list[Factor]]) -> Value:
         pieces += [group] if own[start : start + len(group)] == group else [[f] for f in group]
     starts = [own.index(piece[0]) if piece else -1 for piece in pieces]
     order = sorted(range(len(pieces)), key=starts.__getitem__)
-    x = ruler.reshape(view.value, tuple(view.size(pieces[i]) for i in order))
-    return ruler.b.Transpose(x, perm=[order.index(i) for i in range(len(pieces))])
+    x = sizer.reshape(view.value, tuple(view.size(pieces[i]) for i in order))
+    return sizer.b.Transpose(x, perm=[order.index(i) for i in range(len(pieces))])
