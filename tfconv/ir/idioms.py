@@ -139,6 +139,11 @@ def move_axis(b: Builder, x: Value, source: int, destination: int) -> Value:
     return b.Transpose(x, perm=order)
 
 
+def along(b: Builder, x: Value, axis: int, rank: int) -> Value:
+    """A vector, shaped to broadcast along `axis` of a tensor of `rank`."""
+    return b.Unsqueeze(x, list(range(1, rank - axis))) if axis < rank - 1 else x
+
+
 def stack(b: Builder, xs: Sequence[Value], axis: int = 0) -> Value:
     return b.Concat(*(b.Unsqueeze(x, [axis]) for x in xs), axis=axis)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import (
     Size,
+    along,
     cast,
     dim,
     flatten,
@@ -59,7 +60,7 @@ def count_to_hold(b: Builder, ids: Value) -> Value:
 
 def as_column(b: Builder, x: Value, rank: int = 2) -> Value:
     """A vector, ready to broadcast along the first axis of a tensor of `rank`."""
-    return b.Unsqueeze(x, list(range(1, rank))) if rank > 1 else x
+    return along(b, x, 0, rank)
 
 
 def elements(b: Builder, x: Value, what: str) -> list[Value]:

@@ -11,7 +11,7 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.registry import Strategy, handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.formulas import round_half_away
-from tfconv.ir.idioms import axis_of, cast, flatten, rank_of, require_int
+from tfconv.ir.idioms import along, axis_of, cast, flatten, rank_of, require_int
 
 _FLOAT = DType.FLOAT32
 
@@ -255,8 +255,7 @@ def _density(b: Builder, level: float, bound: Value) -> Value:
 
 def _along(b: Builder, bound: Value, x: Value, axis: int) -> Value:
     """`bound`, to broadcast along an axis of `x`. To these ops -1 means no axis at all."""
-    later = 0 if axis == -1 else rank_of(x) - 1 - axis
-    return b.Unsqueeze(bound, list(range(1, 1 + later))) if later else bound
+    return bound if axis == -1 else along(b, bound, axis, rank_of(x))
 
 
 def _clipped(b: Builder, x: Value, low: Value, high: Value) -> Value:

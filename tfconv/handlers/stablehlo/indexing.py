@@ -15,7 +15,6 @@ from tfconv.handlers.common.positions import ravel
 from tfconv.handlers.registry import handler
 from tfconv.handlers.stablehlo.bodies import Body
 from tfconv.handlers.stablehlo.operands import (
-    along,
     arranged,
     clamped_start,
     expanded,
@@ -28,6 +27,7 @@ from tfconv.handlers.stablehlo.slicing import window_of
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import (
+    along,
     cast,
     dim,
     int64,

@@ -114,10 +114,5 @@ def transposed(b: Builder, x: Value, order: Sequence[int]) -> Value:
     return x if list(order) == list(range(rank_of(x))) else b.Transpose(x, perm=order)
 
 
-def along(b: Builder, x: Value, axis: int, rank: int) -> Value:
-    """A vector, ready to broadcast along one axis of a tensor of `rank`."""
-    return b.Unsqueeze(x, list(range(1, rank - axis))) if axis < rank - 1 else x
-
-
 def expanded(b: Builder, x: Value, sizes: Sequence[Size]) -> Value:
     return b.Expand(x, vector(b, *sizes))

@@ -7,15 +7,9 @@ from collections.abc import Sequence
 from tfconv.errors import Unsupported
 from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.registry import absorbed, handler, refused
-from tfconv.handlers.stablehlo.operands import (
-    along,
-    scalars,
-    stretched,
-    transposed,
-    unbroadcast,
-)
+from tfconv.handlers.stablehlo.operands import scalars, stretched, transposed, unbroadcast
 from tfconv.ir import Builder, DType, Node, Value, idioms
-from tfconv.ir.idioms import cast, dim, flip, int64, rank_of, shape_of, vector
+from tfconv.ir.idioms import along, cast, dim, flip, int64, rank_of, shape_of, vector
 from tfconv.ir.ops.operands import known_size
 
 absorbed("stablehlo.case", "stablehlo.if", into="If")

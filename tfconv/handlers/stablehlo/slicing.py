@@ -5,16 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfconv.handlers.registry import handler
-from tfconv.handlers.stablehlo.operands import (
-    along,
-    clamped_start,
-    is_whole,
-    scalars,
-    sizes_of,
-)
+from tfconv.handlers.stablehlo.operands import clamped_start, is_whole, scalars, sizes_of
 from tfconv.ir import Builder, Value, dims
 from tfconv.ir.idioms import (
     Size,
+    along,
     dim,
     int64,
     iota,

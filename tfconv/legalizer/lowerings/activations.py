@@ -7,8 +7,8 @@ from typing import Any
 
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.formulas import expm1, log1p
-from tfconv.ir.idioms import dim, iota, move_axis, rank_of
-from tfconv.legalizer.lowerings.idioms import along, as_number
+from tfconv.ir.idioms import along, dim, iota, move_axis, rank_of
+from tfconv.legalizer.lowerings.idioms import as_number
 from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.legalizer.versions.editing import SOFTMAXES
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import (
+    along,
     axis_of,
     cast,
     dim,
@@ -17,7 +18,7 @@ from tfconv.ir.idioms import (
     static_dim,
 )
 from tfconv.ir.shapes import is_non_negative
-from tfconv.legalizer.lowerings.idioms import along, from_the_front, index, regroup, scalar, sizes
+from tfconv.legalizer.lowerings.idioms import from_the_front, index, regroup, scalar, sizes
 from tfconv.legalizer.registry import LOWERINGS, lowering
 
 

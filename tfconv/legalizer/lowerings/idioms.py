@@ -57,11 +57,6 @@ def regroup(b: Builder, x: Value, *groups: Sequence[Value]) -> Value:
     return reshape(b, x, vector(b, *(product(b, group) for group in groups)))
 
 
-def along(b: Builder, x: Value, axis: int, rank: int) -> Value:
-    """A vector, shaped to broadcast along `axis` of a tensor of `rank`."""
-    return b.Unsqueeze(x, list(range(1, rank - axis))) if axis < rank - 1 else x
-
-
 def as_number(b: Builder, condition: Value, like: Value) -> Value:
     return cast(b, condition, like.dtype)
 

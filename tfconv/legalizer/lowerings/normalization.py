@@ -6,8 +6,7 @@ from functools import reduce
 from typing import Any
 
 from tfconv.ir import Builder, Value
-from tfconv.ir.idioms import END, axis_of, dim, pad_axis, rank_of, reshape, slice_axis
-from tfconv.legalizer.lowerings.idioms import along
+from tfconv.ir.idioms import END, along, axis_of, dim, pad_axis, rank_of, reshape, slice_axis
 from tfconv.legalizer.registry import lowering
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.idioms import axis_of, cast, rank_of
+from tfconv.ir.idioms import along, axis_of, cast, rank_of
 from tfconv.ir.shapes import fits
-from tfconv.legalizer.lowerings.idioms import along, scalar
+from tfconv.legalizer.lowerings.idioms import scalar
 from tfconv.legalizer.registry import lowering
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.formulas import keys_cubic
-from tfconv.ir.idioms import axis_of, cast, dim, iota, rank_of, shape_of
+from tfconv.ir.idioms import along, axis_of, cast, dim, iota, rank_of, shape_of
 from tfconv.ir.ops.operands import listed
-from tfconv.legalizer.lowerings.idioms import along, as_number
+from tfconv.legalizer.lowerings.idioms import as_number
 from tfconv.legalizer.registry import lowering
 
 

@@ -9,8 +9,19 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.idioms import END, dim, flip, full, pad_axis, rank_of, reshape, static_dim, vector
-from tfconv.legalizer.lowerings.idioms import along, sizes
+from tfconv.ir.idioms import (
+    END,
+    along,
+    dim,
+    flip,
+    full,
+    pad_axis,
+    rank_of,
+    reshape,
+    static_dim,
+    vector,
+)
+from tfconv.legalizer.lowerings.idioms import sizes
 from tfconv.legalizer.registry import LOWERINGS, lowering
 
 _MOST_TAPS = 343

@@ -14,7 +14,6 @@ from tfconv.verify.runtimes.worker import Worker
 
 Feed: TypeAlias = dict[str, Array]
 Key = TypeVar("Key")
-Results: TypeAlias = Mapping[Key, Array]
 
 SLOT = "source"
 
