@@ -134,6 +134,7 @@ CASES = [
     case("reduce", lambda x: (x.argmax(1), x.argmin(1), x.max(1)), SPECIAL).but(opset=13),
     case("reduce", lambda x: lax.reduce(x, 0, lax.bitwise_xor, [0]), ints(5, 2)).but(opset=13),
     case("reduce_window", lambda x: pool(jnp.abs(x)), floats(1, 5, 6, 2)),
+    case("reduce_window", lambda x: pool(x[None, ..., None]), SPECIAL).but(opset=13),
     case("dynamic_reduce_window", lambda x: jnp.cumsum(x, 1), floats(2, 5).open()),
     case("select_and_scatter", jax.grad(lambda x: (pool(x) ** 2).sum()), floats(1, 5, 6, 2)),
     case("sort", lambda x: (jnp.sort(x), jnp.argsort(x, descending=True)), SPECIAL),

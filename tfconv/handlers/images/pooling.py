@@ -75,10 +75,10 @@ def max_pool(
     window = layout.window(kernel, strides, padding, (), explicit_paddings)
     x = layout.to_onnx(b, x)
     y = _window_maxima(b, x, window)
-    if _may_be_masked(x) and xla_compiled:
+    if may_be_masked(x) and xla_compiled:
         has_more = _window_maxima(b, cast(b, b.Greater(x, -math.inf), x.dtype), window)
         y = b.Where(b.Greater(has_more, 0), y, -math.inf)
-    elif _may_be_masked(x):
+    elif may_be_masked(x):
         y = b.Max(y, x.dtype.lowest)
     return layout.from_onnx(b, y)
 
@@ -91,7 +91,7 @@ def _window_maxima(b: Builder, x: Value, window: Window) -> Value:
     return b.MaxPool(x, **attributes)
 
 
-def _may_be_masked(x: Value) -> bool:
+def may_be_masked(x: Value) -> bool:
     """Whether `x` may hold minus infinity, other than from a layer that overflows."""
     reached, seen = [x], {x}
     for value in reached:
@@ -156,7 +156,7 @@ def max_pool_with_argmax(
     if include_batch_in_index:
         pixel = b.Add(b.Mul(image, area), pixel)
     index = cast(b, b.Add(b.Mul(pixel, channels), channel), Targmax)
-    y = b.Max(y, x.dtype.lowest) if _may_be_masked(x) else y
+    y = b.Max(y, x.dtype.lowest) if may_be_masked(x) else y
     return [layout.from_onnx(b, y), layout.from_onnx(b, index)]
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import Reduction, accumulate
 from tfconv.handlers.arrays.cumulative import scan_by_doubling
 from tfconv.handlers.common.operands import Call
-from tfconv.handlers.images.pooling import max_pool
+from tfconv.handlers.images.pooling import max_pool, may_be_masked
 from tfconv.handlers.registry import handler
 from tfconv.handlers.stablehlo.bodies import Body, identity, with_initial
 from tfconv.handlers.stablehlo.operands import (
@@ -26,6 +27,7 @@ from tfconv.handlers.stablehlo.slicing import padded
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import (
     Size,
+    cast,
     dim,
     flatten,
     iota,
@@ -167,19 +169,28 @@ def _pooled(b: Builder, reduction: Reduction, x: Value, axes: list[Axis]) -> Val
         y = b.AveragePool(y, kernel_shape=kernel, strides=strides, **pads)
         y = b.Transpose(y, perm=[0, *range(2, len(spatial) + 2), 1])
     else:
-        y = max_pool(
-            b,
-            b.Neg(y) if reduction == "Min" else y,
-            ksize=[1, *kernel, 1],
-            strides=[1, *strides, 1],
-            padding="EXPLICIT",
-            explicit_paddings=[0, 0, *(n for p in zip(lows, highs, strict=True) for n in p), 0, 0],
-            xla_compiled=True,
-        )
+        pairs = [n for pair in zip(lows, highs, strict=True) for n in pair]
+        y = _maxima(b, b.Neg(y) if reduction == "Min" else y, kernel, strides, pairs)
         y = b.Neg(y) if reduction == "Min" else y
     y = reshape(b, y, *batch, *sizes_of(b, y)[1:-1], *channels)
     y = arranged(b, y, order, range(len(axes)))
     return b.Mul(y, math.prod(kernel)) if reduction == "Add" else y
+
+
+def _maxima(b: Builder, x: Value, kernel: list[int], strides: list[int], pads: list[int]) -> Value:
+    """MaxPool may pass over a NaN. Finding one costs a second pooling, which layers are spared."""
+    pool = partial(
+        max_pool,
+        b,
+        ksize=[1, *kernel, 1],
+        strides=[1, *strides, 1],
+        padding="EXPLICIT",
+        explicit_paddings=[0, 0, *pads, 0, 0],
+    )
+    y = pool(x, xla_compiled=True)
+    if not may_be_masked(x):
+        return y
+    return b.Where(b.Greater(pool(cast(b, b.IsNaN(x), x.dtype)), 0), math.nan, y)
 
 
 def _padded(b: Builder, x: Value, fill: Value, axes: list[Axis]) -> Value:

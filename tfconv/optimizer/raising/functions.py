@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from tfconv.ir import Array, Builder, DType, Node, Value
+from tfconv.ir import Array, Builder, DType, Value
 from tfconv.ir.formulas import expm1, log1p
 from tfconv.ir.ops import definition
 from tfconv.ir.rewrite import P, Rules, Scalar, Var, match
@@ -28,12 +28,7 @@ def relu(b: Builder, x: Value) -> Value | None:
 
 
 @RULES.matching(P.Div(1, P.Add(1, P.Exp(P.Neg(_X) | "negated"))))
-def sigmoid(
-    b: Builder, node: Node, x: Value | None = None, negated: Value | None = None
-) -> Value | None:
-    """Runtimes' kernels drop the digits of a tiny result, which a logarithm would need."""
-    if any(user.op == "Log" for user in node.output.users):
-        return None
+def sigmoid(b: Builder, x: Value | None = None, negated: Value | None = None) -> Value:
     return b.Sigmoid(x or b.Neg(negated))
 
 
