@@ -34,7 +34,7 @@ def matches_of(pattern: str) -> Matches | None:
     """None unless it is a literal or a small set of characters."""
     if re.fullmatch(f"(?:{_PLAIN})+", pattern):
         return Matches(["".join(map(_character, re.findall(_PLAIN, pattern)))])
-    single = rf"\[\^?+((?:{_NAMED_SET}|{_IN_SET})+)\]|(\\[sdw]|{_PLAIN})"
+    single = rf"\[(?:\^|(?!\^))((?:{_NAMED_SET}|{_IN_SET})+)\]|(\\[sdw]|{_PLAIN})"
     if not (found := re.fullmatch(rf"(?:{single})(\+?)", pattern)):
         return None
     characters = ""
