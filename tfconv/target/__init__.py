@@ -8,7 +8,14 @@ from pathlib import Path
 
 from tfconv.errors import UsageError
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.schemas import CANONICAL_OPSET, Schema, is_custom, schema_at, split_domain
+from tfconv.ir.schemas import (
+    CANONICAL_OPSET,
+    Schema,
+    is_custom,
+    newest_opset,
+    schema_at,
+    split_domain,
+)
 from tfconv.target.form import Form, data_variable
 from tfconv.target.kernels import has_kernel
 from tfconv.target.profile import DEFAULT, Profile, built_in_profiles
@@ -39,11 +46,16 @@ class Target:
                 f"the profile {self.name} lists TFLite operators, so nothing converts to it; "
                 f"it is for a TFLite model: tfconv coverage MODEL.tflite --target {self.name}"
             )
-        self.opsets = self.profile.opsets
-        first, last = self.opsets[0], self.opsets[-1]
+        first, last = self.profile.opsets[0], self.profile.opsets[-1]
         self.opset = max(first, min(last, CANONICAL_OPSET)) if opset is None else opset
-        if self.opset not in self.opsets:
+        if self.opset not in self.profile.opsets:
             raise UsageError(f"opset {opset} is out of range: {self.name} takes {first} to {last}")
+        self.opsets = range(first, min(last, newest_opset()) + 1)
+        if self.opset not in self.opsets:
+            raise UsageError(
+                f"the installed onnx stops at opset {newest_opset()}; for opset {self.opset}, "
+                "run: pip install --upgrade onnx"
+            )
         self._answers: dict[_Signature, str | None] = {}
 
     def at(self, opset: int) -> Target:

@@ -87,7 +87,7 @@ class _Grid:
                 scale = np.float32(new / old)
                 # Resize rounds the scaled size down, so the scale must not fall short.
                 falls_short = float(scale) * old < new
-                scales.append(float(np.nextafter(scale, 2 * scale) if falls_short else scale))
+                scales.append(float(np.nextafter(scale, scale + scale) if falls_short else scale))
             elif old and new and isinstance(factor := new // old, int) and old * factor == new:
                 scales.append(float(factor))
             else:
