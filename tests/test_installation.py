@@ -73,9 +73,9 @@ def test_a_kernel_that_only_an_old_onnxruntime_lacks_names_the_upgrade(monkeypat
     path = tmp_path / "model.onnx"
     path.write_bytes(check(tf.cos, floats(2)).SerializeToString())
     monkeypatch.setattr(onnxruntime, "InferenceSession", complain)
-    monkeypatch.setattr(onnxruntime, "__version__", "1.23.2")
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "1.23.2")
     with pytest.raises(onnx_model.CannotVerify, match=r"Cos\(22\).*--upgrade onnxruntime"):
         onnx_model.OnnxSession(path)
-    monkeypatch.setattr(onnxruntime, "__version__", "1.999.0")
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "1.999.0")
     with pytest.raises(RuntimeError, match="NOT_IMPLEMENTED"):
         onnx_model.OnnxSession(path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from tfconv.ir import DType
 from tfconv.ir.schemas import schema_at
@@ -16,7 +17,7 @@ _OLDEST_RUNNABLE = 7
 def has_kernel(op: str, opset: int, types: dict[str, DType]) -> bool:
     """`types` binds the op's type variables. An opset below 7 is run as 7."""
     schema = schema_at(op, max(opset, _OLDEST_RUNNABLE))
-    kernels = _kernels().get(f"{op}-{schema.since}", []) if schema else []
+    kernels = _table()["kernels"].get(f"{op}-{schema.since}", []) if schema else []
     names = {variable: str(dtype) for variable, dtype in types.items()}
     # onnxruntime itself casts float16 to float32 for an op that has no kernel for it.
     widened = {v: "float32" if name == "float16" else name for v, name in names.items()}
@@ -27,6 +28,11 @@ def _serves(kernel: dict[str, str], names: dict[str, str]) -> bool:
     return all(name in kernel.get(variable, name).split() for variable, name in names.items())
 
 
+def probed_release() -> str:
+    """The release of onnxruntime whose kernels the table lists."""
+    return _table()["generated_by"].split()[-1]
+
+
 @cache
-def _kernels() -> dict[str, list[dict[str, str]]]:
-    return json.loads(_TABLE.read_bytes())["kernels"]
+def _table() -> dict[str, Any]:
+    return json.loads(_TABLE.read_bytes())

@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from tfconv.ir import DType
 from tfconv.text import valid_utf8
-from tfconv.verify.outcome import CannotVerify
+from tfconv.verify.outcome import CannotVerify, brief
 from tfconv.verify.runtimes.batches import AmongOtherRows
+from tfconv.verify.runtimes.upgrades import UPGRADE, upgrade_advice
 
 if TYPE_CHECKING:
     import onnx
@@ -133,7 +134,9 @@ def _missing_support(path: Path, complaint: str) -> str:
     import onnx
 
     if any(sign in complaint for sign in _SIGNS_OF_AN_OLD_RUNTIME):
-        return "the installed onnxruntime is too old for the model's opset; upgrade it"
+        return f"the installed onnxruntime is too old for the model's opset; run: {UPGRADE}"
+    if "NOT_IMPLEMENTED" in complaint and (advice := upgrade_advice()):
+        return f"{brief(complaint)}; {advice}"
     for node in _nodes(onnx.load(path, "protobuf", False).graph):
         if node.domain not in _STANDARD_DOMAINS and node.op_type in complaint:
             return f"onnxruntime lacks the custom op {node.op_type!r} of {node.domain!r}"
