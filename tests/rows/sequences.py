@@ -38,6 +38,18 @@ GUESSES = sparse([[1, 2, 3, 4], [5, -1, -1, -1], [-1] * 4, [-1] * 4, [7, 7, -1, 
 TRUTHS = sparse([[1, 3, 4], [5, 6, 5], [1, -1, -1], [-1] * 3, [-1] * 3])
 TREE = ints(6, 3, 4, low=0, high=7), ints(6, 3, 4, low=0, high=3), fed([6, 4, 0]), fed(7)
 
+# Here a prefix loses its turn, and so cannot take that of its child.
+DROPPED_PARENT = [
+    [[-1.353, -0.117, 0.406, -0.718, -0.758]],
+    [[-0.905, -0.354, 0.064, -0.447, -0.076]],
+    [[-2.582, 0.528, 0.066, 1.028, 0.802]],
+    [[-0.721, -0.981, 1.543, 1.22, 1.48]],
+    [[1.606, 0.105, -2.443, 0.597, -0.197]],
+    [[1.472, -2.035, -1.329, 1.293, -0.265]],
+    [[-0.564, -1.0, -0.547, -1.319, 0.302]],
+    [[2.631, -0.61, -0.1, 2.256, -0.559]],
+]
+
 CASES = [
     op("CTCGreedyDecoder", floats(9, 3, 3).open(), fed([9, 0, 6]).open(), merge_repeated=True),
     op("CTCGreedyDecoder", floats(6, 2, 4), fed([4, 6]), blank_index=0),
@@ -47,6 +59,7 @@ CASES = [
         op("CTCBeamSearchDecoder", floats(12, 150, classes), [12] * 150, width, width, False)
         for classes, width in [(3, 2), (4, 5), (9, 3)]
     ),
+    op("CTCBeamSearchDecoder", fed(DROPPED_PARENT), [8], 4, 1, False),
     op("CTCBeamSearchDecoder", floats(4, 2, 2, dtype=np.float64), [4, 0], 1, 1),
     *(
         op("CTCLoss", LOGITS, *TARGETS, LENGTHS, collapse, merge).but(outputs=1)

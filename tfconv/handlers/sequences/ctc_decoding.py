@@ -162,15 +162,16 @@ def _dropped_early(
     whole = tally(b, b.Greater(b.Unsqueeze(best, [1]), b.Unsqueeze(bar, [3])))
     is_sooner = b.Less(iota(b, count), _column(b, label))
     siblings = tally(b, b.And(b.Greater(_rows(b, children, parent), bar), is_sooner))
-    order, parent = iota(b, width), _column(b, parent)
-    pushes = b.Where(b.Equal(order, parent), _column(b, siblings), 0)
-    pushes = b.Where(b.Less(order, parent), whole, pushes)
+    order, turn = iota(b, width), _column(b, parent)
+    pushes = b.Where(b.Equal(order, turn), _column(b, siblings), 0)
+    pushes = b.Where(b.Less(order, turn), whole, pushes)
     room = b.Sub(cast(b, width, DType.FLOAT32), tally(b, b.Greater(_row(b, kept), bar)))
 
     def settle(b: Builder, _: Value, was_dropped: Value) -> Step:
-        """A prefix that is dropped pushes no other. Each depends only on those before it."""
+        """A dropped prefix neither pushes nor drops another. Each depends on earlier ones only."""
         pushed = b.ReduceSum(b.Where(_row(b, was_dropped), 0, pushes), [2], keepdims=0)
-        is_dropped = b.And(follows, b.GreaterOrEqual(pushed, room))
+        is_reached = b.And(follows, b.Not(b.GatherElements(was_dropped, parent, axis=1)))
+        is_dropped = b.And(is_reached, b.GreaterOrEqual(pushed, room))
         changes = b.ReduceSum(tally(b, b.Xor(is_dropped, was_dropped)), keepdims=0)
         return Step([is_dropped], proceed=b.Greater(changes, 0))
 
