@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tfconv
-from tests.support import fed, graph, op_counts, raw, run_onnx
+from tests.support import NEWEST_OPSET, fed, graph, op_counts, raw, run_onnx
 
 COUNT = 20_000
 LOGITS = np.log([[0.1, 0.6, 0.3]], dtype=np.float32)
@@ -29,7 +29,7 @@ def converted(body, *args, opset=18):
     return model, run_onnx(model, feed)["y0:0"], expected["y0:0"]
 
 
-@pytest.mark.parametrize("opset", [13, 28])
+@pytest.mark.parametrize("opset", [13, NEWEST_OPSET])
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
 def test_distribution_is_tensorflows(draw, opset):
     _, ours, theirs = converted(draw, fed(COUNT), opset=opset)
