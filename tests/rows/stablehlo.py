@@ -143,7 +143,7 @@ CASES = [
     case("while", lambda x: lax.while_loop(lambda x: x.sum() < 50, jnp.exp, x), floats(3)),
     case("case", lambda i, x: lax.switch(i, [jnp.exp, jnp.abs, jnp.tanh], x), fed(1), floats(3)),
     case("lapack.potrf", jnp.linalg.cholesky, POSITIVE_DEFINITE),
-    case("lapack.getrf", lax.linalg.lu, floats(2, 4, 3)),
+    case("lapack.getrf", lambda x: lax.linalg.lu(x)[:2], floats(2, 4, 3)),
     case("lapack.geqrf", lambda x: jnp.linalg.qr(x, "r"), floats(2, 3, 4)),
     case("lapack.orgqr", lambda x: tuple(jnp.linalg.qr(x, "complete")), floats(2, 4, 3)),
     case("lapack.trsm", jax.scipy.linalg.solve_triangular, POSITIVE_DEFINITE, floats(2, 3, 2)),
