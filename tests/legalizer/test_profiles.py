@@ -14,7 +14,7 @@ from tfconv.errors import UnsupportedModelError, UsageError
 from tfconv.ir import DType
 from tfconv.target import Target, built_in_profiles, load_profile
 from tfconv.target.inspection import check_model
-from tfconv.target.profile import BUILT_IN, DEFAULT
+from tfconv.target.profile import BUILT_IN, DEFAULT, RUNTIMES
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def write(tmp_path):
 
 def test_the_built_in_profiles():
     counts = {name: len(load_profile(name).ops or ()) for name in built_in_profiles()}
-    assert counts.keys() == {"nnapi", "one", "onnxruntime"} | {
+    assert counts.keys() == {"nnapi", "one", "onnxruntime", *RUNTIMES} | {
         f"tensorrt-{n}" for n in (7.2, 10, 11)
     }
     assert (counts["one"], len(load_profile("nnapi").kernels)) == (77, 57)
@@ -90,6 +90,7 @@ def test_ops_restrict_but_do_not_replace_an_open_list(write):
         ("version: 1\nops: [Abs\nname: x", 3, "not valid YAML"),
         ("version: 1\nname: !!python/object:os.system x", 2, "not valid YAML"),
         ("version: 1\nopset: 3", 2, "did you mean opsets"),
+        ("version: 1\nruntime: opnvino", 2, "did you mean openvino"),
         ("version: 1\nopsets: {min: 9, max: 7}", 2, "must run upwards"),
         ("version: 1\ndtypes:\n- int32\n- real", 4, "'real' is not a dtype"),
         ("version: 1\nops:\n  Abs:\n  RELU:", 4, "did you mean Relu"),

@@ -128,7 +128,7 @@ class Node:
         self.attrs = attrs
         self.outputs = list(outputs)
         self.origin = origin
-        self.after: Sequence[Node] = ()  # Control edges. Only source graphs have them.
+        self.after: Sequence[Node] = ()  # Control edges. In ONNX they only order the file.
         self.is_live = True
         self._places: tuple[list[Value], dict[Value, list[int]]] | None = None
         for value in self.inputs:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from tfconv.ir import Context, Graph
 from tfconv.ir.rewrite import Pass
+from tfconv.legalizer import portability
 from tfconv.legalizer.packing import pack_weights
 from tfconv.legalizer.search import Search
 from tfconv.legalizer.versions import adapt_to_opset
@@ -60,6 +61,7 @@ PASSES = [
     Pass("lower casts", Search.lower_casts),
     Pass("recheck neighbours", Search.recheck),
     Pass("refuse illegal nodes", Search.refuse),
+    Pass("choose portable forms", portability.RULES.sweep),
     Pass("note narrowed dtypes", _note_narrowing),
     Pass("pack 4-bit weights", pack_weights, needs=["Cast", "DequantizeLinear", "MatMulInteger"]),
     Pass("adapt to the opset", _adapt_versions),

@@ -10,6 +10,7 @@ from typing import Any
 from tfconv.ir import DType
 
 BUILT_IN = Path(__file__).parent / "profiles"
+RUNTIMES = ("opencv", "openvino", "tract")
 ALIASES = {"tensorrt": "tensorrt-10"}
 
 
@@ -33,6 +34,8 @@ class Profile:
     dtypes: frozenset[DType] | None = None
     edge_dtypes: frozenset[DType] = frozenset()
     narrows: Mapping[DType, DType] = field(default_factory=dict)
+    runtime: str | None = None
+    """The one of `RUNTIMES` in which verification also runs the model."""
     int8_weights: bool = False
     recurrent_guards: bool = True
     ops: frozenset[str] | None = None

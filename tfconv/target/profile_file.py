@@ -14,12 +14,20 @@ import yaml
 
 from tfconv.errors import UsageError
 from tfconv.ir import DType
-from tfconv.target.profile import ALIASES, BUILT_IN, DEFAULT, OpEntry, Profile, built_in_profiles
+from tfconv.target.profile import (
+    ALIASES,
+    BUILT_IN,
+    DEFAULT,
+    RUNTIMES,
+    OpEntry,
+    Profile,
+    built_in_profiles,
+)
 from tfconv.target.restrictions import RULES
 
 VERSION = 1
 _FIELDS = """version name description extends format opsets dtypes edge_dtypes narrows
-    int8_weights recurrent_guards ops without kernels""".split()
+    runtime int8_weights recurrent_guards ops without kernels""".split()
 _DTYPES = {str(dtype): dtype for dtype in DType if not dtype.is_handle and not dtype.is_complex}
 _DTYPES |= {"float": DType.FLOAT32, "double": DType.FLOAT64}  # As ONNX calls them.
 _KINDS = {
@@ -144,6 +152,7 @@ def _profile(root: _Item, extended_by: tuple[Path, ...]) -> Profile:
         "dtypes": _Item.dtypes,
         "edge_dtypes": _Item.dtypes,
         "narrows": _narrows,
+        "runtime": lambda item: item.among(RUNTIMES, "a runtime that tfconv can run"),
         "int8_weights": lambda item: item.of(bool),
         "recurrent_guards": lambda item: item.of(bool),
         "kernels": _kernels,

@@ -19,6 +19,12 @@ from tfconv.ir.shapes import is_non_negative
 from tfconv.target.form import PENDING, Form
 from tfconv.target.profile import Profile
 
+DEFAULT_ACTIVATIONS = {
+    "GRU": ["Sigmoid", "Tanh"],
+    "LSTM": ["Sigmoid", "Tanh", "Tanh"],
+    "RNN": ["Tanh"],
+}
+
 
 class Use:
     """A node under examination."""
@@ -251,6 +257,12 @@ def same_activations(use: Use, _: bool) -> bool:
     names = use.form.attrs.get("activations", [])
     one_way = use.parameter("direction") != "bidirectional"
     return one_way or names[: len(names) // 2] == names[len(names) // 2 :]
+
+
+@_rule("flag", "the default activations", "GRU", "LSTM", "RNN")
+def default_activations(use: Use, _: bool) -> bool:
+    usual = DEFAULT_ACTIVATIONS[use.form.op]
+    return use.form.attrs.get("activations", usual) in (usual, usual * 2)
 
 
 @_rule("flag", "branch outputs of equal rank", "If")

@@ -78,13 +78,23 @@ def empty_where_a_size_is_zero(
         x = b.Unsqueeze(x, missing)
     if not axes:
         return b.Reshape(x, shape)
-    is_wanted = cast(b, cast(b, b.Gather(shape, axes), DType.BOOL), DType.INT64)
+    is_wanted = _one_unless_zero(b, b.Gather(shape, axes))
     if b.target.opset >= 10:
         x = b.Slice(x, [0] * len(axes), b.Mul(is_wanted, LARGEST_SIZE), axes)
     else:
         counts = [b.Gather(is_wanted, axes.index(a)) if a in axes else 1 for a in range(rank_of(x))]
         x = b.Tile(x, vector(b, *counts))
     return b.verbatim("Reshape", [x, shape], {}, [Value(x.dtype, unknown_shape(count))]).output
+
+
+def _one_unless_zero(b: Builder, sizes: Value) -> Value:
+    """Not through bool where that can be avoided: OpenVINO infers a wrong range for that Cast."""
+    if not b.target.has("Min", DType.INT64):
+        return cast(b, cast(b, sizes, DType.BOOL), DType.INT64)
+    if is_non_negative(sizes):
+        return b.Min(sizes, 1)
+    sign = b.Min(sizes, 1)  # The only negative size is -1.
+    return b.Mul(sign, sign)
 
 
 @lowering("Flatten")

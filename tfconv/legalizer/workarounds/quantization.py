@@ -34,6 +34,21 @@ def unsigned_weights(
     return b.apply(node.op, node.inputs[0], unsigned, *node.inputs[2:], **node.attrs)
 
 
+@WORKAROUNDS.matching(
+    P["Reshape", "Squeeze", "Transpose", "Unsqueeze"](
+        P.DequantizeLinear(
+            Constant("levels").having(dtype=DType.INT32), Var("scale").having(rank=0), Maybe("zero")
+        ),
+        ...,
+    )
+)
+def bias_is_arranged_as_integers(
+    b: Builder, node: Node, levels: Value, scale: Value, zero: Value | None = None
+) -> Value:
+    """Up to 1.23, onnxruntime would quantize the result to int32, which no QuantizeLinear gives."""
+    return b.DequantizeLinear(b.apply(node.op, levels, *node.inputs[1:], **node.attrs), scale, zero)
+
+
 def _is_depthwise(node: Node) -> bool:
     groups, shape = node.attrs.get("group", 1), node.inputs[1].shape
     return groups > 1 and shape is not None and shape[:2] == (groups, 1)
