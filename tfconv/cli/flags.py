@@ -79,7 +79,7 @@ def add_source_flags(parser: Parser) -> None:
 def add_target_flags(parser: Parser, default_opset: str) -> None:
     group = parser.add_argument_group("target")
     group.add_argument("--opset", type=_opset, help=f"a number, or auto (default: {default_opset})")
-    group.add_argument("--target", metavar="NAME_OR_FILE", help="a profile, such as tensorrt-10")
+    group.add_argument("--target", metavar="NAME_OR_FILE", help="a profile, such as openvino")
 
 
 def add_boundary_flags(parser: Parser) -> None:
@@ -97,6 +97,7 @@ def add_verification_flags(parser: Parser) -> Any:
         "--verify-data", action="append", metavar="FILE.npz", help="real inputs; may be repeated"
     )
     group.add_argument("--save-mismatch", metavar="DIR", help="keep what repeats a mismatch here")
+    group.add_argument("--runtime", metavar="NAME", help="also run it in openvino, opencv or tract")
     group.add_argument("--rtol", type=float, help="the relative tolerance")
     group.add_argument("--atol", type=float, help="the absolute tolerance")
     group.add_argument(

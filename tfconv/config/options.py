@@ -120,6 +120,7 @@ class Options:
     require_verified: bool = False
     verify_data: Parsed[Samples | None, tuple[Path | ByName, ...]] = Parsed(_data, ())
     save_mismatch: Parsed[AnyPath | None, Path | None] = Parsed(Path, None)
+    runtime: str | None = None
     rtol: float | None = None
     atol: float | None = None
     op_libraries: Parsed[Iterable[AnyPath], tuple[Path, ...]] = Parsed(_paths, ())
@@ -135,5 +136,7 @@ class Options:
                 raise UsageError(f"{name} must be zero or more, not {tolerance}")
         if self.require_verified and not self.verify:
             raise UsageError("a model cannot be required to be verified with verification off")
+        if self.runtime and not self.verify:
+            raise UsageError(f"a model cannot be run in {self.runtime} with verification off")
         if self.verify and (missing := [path for path in self.op_libraries if not path.is_file()]):
             raise UsageError(f"there is no op library {missing[0]}")

@@ -37,7 +37,10 @@ def convert_graph(options: Options) -> Conversion:
     location = readers.locate(options.source)
     check_folder(options, location.path)
     # The runtimes start first, so that they load during the conversion.
-    with _start_verifier(location, options) if options.verify else nullcontext() as verifier:
+    runtime = target.profile.runtime
+    with (
+        _start_verifier(location, options, runtime) if options.verify else nullcontext() as verifier
+    ):
         options.progress("reading")
         job = plan_job(location, read_source(location, options), options)
         options.progress("converting")
@@ -105,7 +108,7 @@ def _read_with_state_of(location: Location, options: Options, input_count: int) 
     return model
 
 
-def _start_verifier(location: Location, options: Options) -> Verifier:
+def _start_verifier(location: Location, options: Options, runtime: str | None = None) -> Verifier:
     from tfconv.verify.verifier import Verifier
 
-    return Verifier(location, options)
+    return Verifier(location, options, runtime)

@@ -54,6 +54,11 @@ class Survey:
         self._missed = dict.fromkeys(self._branches.names)
         self._can_count = bool(self._missed)
 
+    @property
+    def first_calls(self) -> list[Sample]:
+        """The samples taken so far that start from the saved state."""
+        return [x.sample for x in self._measurements if not x.sample.is_later_call]
+
     def of_given(self, samples: Iterable[Sample]) -> Verification:
         for sample in samples:
             self._take(sample)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
@@ -28,6 +28,7 @@ from tfconv.verify.runtimes.lite_source import LiteSource
 from tfconv.verify.runtimes.source import Feed, Source
 from tfconv.verify.runtimes.tensorflow_source import TensorFlowSource
 from tfconv.verify.runtimes.worker import Worker, uninterrupted
+from tfconv.verify.second_runtime import SecondRuntime
 from tfconv.verify.survey import Survey, weights_of
 from tfconv.verify.traits import Trait
 
@@ -37,8 +38,12 @@ _OBSERVED_SAMPLES = 3
 class Verifier:
     """Entering starts the runtimes, so that they load during the conversion. Leaving ends them."""
 
-    def __init__(self, location: Location, options: Options) -> None:
+    def __init__(self, location: Location, options: Options, runtime: str | None = None) -> None:
+        """`runtime` is that of the target's profile, which `options.runtime` overrides."""
         self._options = options
+        self._second: SecondRuntime | None = None
+        if name := options.runtime or runtime:
+            self._second = SecondRuntime(name, is_required=bool(options.runtime))
         self._is_lite = location.format.runner is Runner.LITERT
         self._data = list(map(load_arrays, options.verify_data))
         self._tolerance = Tolerance(options.rtol, options.atol, skips_nan=not self._data)
@@ -106,9 +111,9 @@ class Verifier:
         except Fault as fault:
             raise CannotVerify(str(fault)) from fault
 
-    def _restart_clocks(self, model: SourceModel) -> None:
+    def _restart_clocks(self, model: SourceModel, *others: Worker) -> None:
         gigabytes = sum(x.size * x.dtype.numpy.itemsize for x in weights_of(model.graph)) / 1e9
-        for worker in (self._source_worker, self._onnx_worker):
+        for worker in (self._source_worker, self._onnx_worker, *others):
             worker.restart_clock(gigabytes)
 
     def _check(
@@ -124,22 +129,37 @@ class Verifier:
         candidate = Candidate(self._onnx_worker, "model", path, model, boundary, is_foreign)
         try:
             source = self._open_source(model)
-            sampler, layers = Sampler(model, source, shapes), None
-            if isinstance(source, LiteSource) and source.layers:
-                layers = Layers(source, candidate, self.scratch)
+            sampler = Sampler(model, source, shapes)
             rounding = Trait.FLOAT16 if self._options.float16 else Trait.NONE
             variants = Variants(model, source, self._onnx_worker, rebuild, rounding)
-            thresholds = sampler.aims.thresholds
-            measurer = Measurer(variants, self._tolerance, thresholds, layers, is_foreign)
-            survey = Survey(candidate, measurer, [self._source_worker, self._onnx_worker])
+            survey = self._survey(candidate, variants, sampler, is_foreign)
             if self._data:
-                return survey.of_given(self._given(model, source, boundary))
-            found = survey.of_generated(sampler)
+                found = survey.of_given(self._given(model, source, boundary))
+            else:
+                found = survey.of_generated(sampler)
         except CannotVerify:
             candidate.load()  # A model that does not load is wrong, whatever the source does.
             raise
-        is_unsure = found.status == "not verified"
-        return replace(found, reason=f"{found.reason}; {GIVE_DATA}") if is_unsure else found
+        if found.status == "not verified" and not self._data:
+            found = replace(found, reason=f"{found.reason}; {GIVE_DATA}")
+
+        def repeat(worker: Worker, session: Callable[[Path], object]) -> Verification:
+            self._restart_clocks(model, worker)
+            other = Candidate(worker, "model", path, model, boundary, is_foreign, session)
+            other.load()
+            # The variants run in onnxruntime, so they cannot show this runtime's faults.
+            return self._survey(other, variants, sampler, True).of_given(survey.first_calls)
+
+        return self._second.confirm(found, repeat) if self._second else found
+
+    def _survey(
+        self, candidate: Candidate, variants: Variants, sampler: Sampler, is_foreign: bool
+    ) -> Survey:
+        source, layers = variants.source, None
+        if isinstance(source, LiteSource) and source.layers:
+            layers = Layers(source, candidate, self.scratch)
+        measurer = Measurer(variants, self._tolerance, sampler.aims.thresholds, layers, is_foreign)
+        return Survey(candidate, measurer, [self._source_worker, self._onnx_worker])
 
     def _open_source(self, model: SourceModel) -> Source:
         if self._is_lite:

@@ -1,9 +1,9 @@
-"""The ONNX model in onnxruntime, addressed by the source's names and in the source's layout."""
+"""The ONNX model in a runtime, addressed by the source's names and in the source's layout."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ class Candidate:
         model: SourceModel,
         boundary: Boundary,
         is_foreign: bool = False,
+        session: Callable[[Path], object] = OnnxSession,
     ) -> None:
         """Another tool's model may hold as int64 what the source holds in a narrower integer."""
         self._is_foreign, self._widened = is_foreign, set[str]()
@@ -41,15 +42,15 @@ class Candidate:
         self._exposed = {output for output, _ in model.state.values()}
         self._outputs = [name for name in model.output_names if name not in self._exposed]
         self._names: tuple[dict[str, str], dict[str, str]] | None = None
-        self.path = path.absolute()
-        worker.send(slot, OnnxSession, self.path)
+        self._session, self.path = session, path.absolute()
+        worker.send(slot, session, self.path)
 
     def edited(self, slot: str, path: Path) -> Candidate:
         """A copy of the model that has more inputs and outputs, once it has loaded."""
         self.load()
         other = copy.copy(self)
         other._slot, other.path = slot, path.absolute()
-        self._worker.send(slot, OnnxSession, other.path)
+        self._worker.send(slot, self._session, other.path)
         self._wait(self._worker.send(slot, "interface"), "load")
         return other
 
@@ -154,7 +155,8 @@ class Candidate:
         try:
             return self._worker.wait(reply)
         except Rejection as rejection:
-            raise Fault(f"onnxruntime cannot {verb} the model: {rejection.summary}") from rejection
+            failure = f"{self._worker.runtime} cannot {verb} the model: {rejection.summary}"
+            raise Fault(failure) from rejection
         except Crash as crash:
             raise Fault(f"{crash}, when it had to {verb} the model") from crash
 

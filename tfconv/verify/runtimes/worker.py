@@ -31,6 +31,7 @@ _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "OPENBLAS_NUM_THREADS": "1",
     "ORT_DISABLE_TELEMETRY": "1",
+    "RUST_BACKTRACE": "0",  # tract would put one in each error.
 }
 
 
