@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from tfconv.cli import flags as shared
 from tfconv.cli.terminal import print_message, print_summary, progress
@@ -22,21 +22,32 @@ def main(arguments: list[str]) -> int:
     if source is None:
         raise UsageError("give a model to convert, as in: tfconv path/to/saved_model")
 
-    from tfconv.cli import dumps, outputs, summary
+    from tfconv.cli import outputs, summary
     from tfconv.pipeline.run import convert_graph
 
     path = outputs.model_path(source, flags)
-    debugging = dumps.dumping_graphs() if flags.debug else nullcontext()
-    with debugging, progress(not flags.quiet) as show:
+    with _debugging(flags.debug), progress(not flags.quiet) as show:
         conversion = convert_graph(source, progress=show, **shared.keywords_of(flags))
+
+        def show_bytes(done: int, total: int) -> None:
+            show(f"writing, {summary.byte_count(done)} of {summary.byte_count(total)}")
+
         show("writing")
         with outputs.frozen_graph_beside(conversion, flags.output_frozen_graph):
-            written = conversion.save(path, external_data=flags.external_data)
+            written = conversion.save(path, external_data=flags.external_data, progress=show_bytes)
     if not flags.quiet:
         print_summary(summary.describe(conversion, written, verbose=flags.verbose or flags.debug))
     elif flags.verify and conversion.verification.status != "verified":
         print_message(printable(f"warning: {conversion.verification}"))
     return 0
+
+
+def _debugging(enabled: bool) -> AbstractContextManager[None]:
+    if not enabled:
+        return nullcontext()
+    from tfconv.cli.dumps import dumping_graphs
+
+    return dumping_graphs()
 
 
 def _parser() -> shared.Parser:

@@ -24,7 +24,7 @@ def describe(conversion: Conversion, written: list[Path], *, verbose: bool) -> s
         rows += [("ops", ", ".join(f"{n} {op}" for op, n in counts.most_common()))]
     count = model.node_count
     files = " and ".join(map(str, written))
-    facts = f"opset {conversion.opset}, {count} node{'s' * (count != 1)}, {_size(size)}"
+    facts = f"opset {conversion.opset}, {count} node{'s' * (count != 1)}, {byte_count(size)}"
     rows += [("wrote", f"{files} ({facts})"), ("check", str(conversion.verification))]
     return "\n".join(f"{label:7}{printable(text)}" for label, text in rows)
 
@@ -35,7 +35,7 @@ def _signature(value: onnx.ValueInfoProto) -> str:
     return f"{value.name}  {DType(tensor.elem_type)}[{dims}]"
 
 
-def _size(count: int) -> str:
+def byte_count(count: int) -> str:
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if count >= scale:
             return f"{count / scale:.1f} {unit}"

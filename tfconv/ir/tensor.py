@@ -20,8 +20,8 @@ LARGE = 4096
 class Tensor:
     """A constant whose elements `load` gives on demand.
 
-    A weight's `load` maps a file or computes from other tensors, and nothing keeps its result, so
-    memory stays flat in the size of the model.
+    A weight's `load` reads a file or computes from other tensors, and nothing keeps its result, so
+    memory stays flat in the size of the model. The writer calls it from several threads.
     """
 
     __slots__ = ("checksum", "depth", "dtype", "load", "shape", "size")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -50,11 +51,18 @@ class Conversion:
             serialized += chunk
         return onnx.ModelProto.FromString(bytes(serialized))
 
-    def save(self, path: str | os.PathLike[str], *, external_data: bool = False) -> list[Path]:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        external_data: bool = False,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> list[Path]:
         """Write the model whole or not at all, and return the files written.
 
         Above 2 GB, or with `external_data`, the weights go to `path` + ".data". The initial
-        state, if the model has one, goes to `path` + ".state.npz".
+        state, if the model has one, goes to `path` + ".state.npz". `progress` is called with the
+        bytes written so far, and the size of the file that holds the weights.
         """
         path = Path(path)
         arrays = {Path(f"{path}.state.npz"): self.initial_state} if self.initial_state else {}
@@ -63,4 +71,6 @@ class Conversion:
         model = self.onnx_model
         if "model" in vars(self):  # The caller may have changed it.
             model = model.edited(self.model)
-        return writer.save(model, path, external_data=external_data, arrays=arrays)
+        return writer.save(
+            model, path, external_data=external_data, arrays=arrays, progress=progress
+        )

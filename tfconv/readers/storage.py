@@ -79,13 +79,14 @@ class File:
             return self._cached[span]
         data = self.scan(offset, size)
         checksum = google_crc32c.value(np.frombuffer(data, np.uint8))
-        if span not in self._checksums and not self._was_modified():
-            self._checksums[span] = checksum
-        if self._checksums.get(span) != checksum:
-            raise self._changed()
-        self._reads[span] += 1
-        if self._reads[span] == _READS_BEFORE_CACHING:
-            self._cached[span] = data
+        with self._lock:
+            if span not in self._checksums and not self._was_modified():
+                self._checksums[span] = checksum
+            if self._checksums.get(span) != checksum:
+                raise self._changed()
+            self._reads[span] += 1
+            if self._reads[span] == _READS_BEFORE_CACHING:
+                self._cached[span] = data
         return data
 
     def scan(self, offset: int, size: int) -> memoryview:

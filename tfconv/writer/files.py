@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, TypeAlias
 
 from tfconv.errors import WriteError
 from tfconv.ir import Array
@@ -15,6 +16,10 @@ from tfconv.text import valid_utf8
 from tfconv.writer.arrays import write_arrays
 from tfconv.writer.atomic import replacing
 from tfconv.writer.model import OnnxModel
+from tfconv.writer.weights import Chunks
+
+Progress: TypeAlias = Callable[[int, int], object]
+"""Takes the bytes written so far, and the size of the file that holds the weights."""
 
 
 def save(
@@ -23,6 +28,7 @@ def save(
     *,
     external_data: bool = False,
     arrays: Mapping[Path, Mapping[str, Array]] | None = None,
+    progress: Progress | None = None,
 ) -> list[Path]:
     """Write the model, and its weights beside it if asked or if it is too large for one file.
 
@@ -30,13 +36,16 @@ def save(
     """
     writers: dict[Path, Callable[[Path], None]]
     if external_data and path.suffix == ".zip":
-        writers = {path: partial(_write_zip, model)}
+        writers = {path: partial(_write_zip, model, progress)}
     elif external_data or model.needs_external_data:
         data = data_path(path)
-        skeleton = model.with_external_data(data.name).SerializeToString()
-        writers = {path: partial(_write, [skeleton]), data: partial(_write, model.data_chunks())}
+        skeleton = Chunks(model.with_external_data(data.name).SerializeToString())
+        writers = {
+            path: partial(_write, skeleton, None),
+            data: partial(_write, model.data_chunks(), progress),
+        }
     else:
-        writers = {path: partial(_write, model.chunks())}
+        writers = {path: partial(_write, model.chunks(), progress)}
     writers |= {file: partial(write_arrays, arrays=each) for file, each in (arrays or {}).items()}
     with replacing(*reversed(writers)) as drafts:  # The model is moved last.
         for draft, write in zip(drafts, reversed(writers.values()), strict=True):
@@ -54,32 +63,39 @@ def data_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.data")
 
 
-def _write(chunks: Iterable[Any], path: Path) -> None:
+def _write(chunks: Chunks, progress: Progress | None, path: Path) -> None:
     with path.open("wb") as stream:
-        for chunk in chunks:
-            _preallocate(stream, len(chunk))
-            stream.write(chunk)
+        _preallocate(stream, chunks.size)
+        _copy(chunks, stream, progress)
 
 
-def _preallocate(stream: BinaryIO, size: int) -> None:
+def _copy(chunks: Chunks, stream: IO[bytes], progress: Progress | None) -> None:
+    written = 0
+    with closing(iter(chunks)) as pieces:  # After an error, this stops the threads.
+        for piece in pieces:
+            written += stream.write(piece)
+            del piece  # Free it before the next weight is loaded.
+            if progress:
+                progress(written, chunks.size)
+
+
+def _preallocate(stream: IO[bytes], size: int) -> None:
     """For speed: ext4 delays a rename until blocks that it has yet to allocate are on the disk."""
     if size and hasattr(os, "posix_fallocate"):
         try:
-            os.posix_fallocate(stream.fileno(), stream.tell(), size)
+            os.posix_fallocate(stream.fileno(), 0, size)
         except OSError as error:
             if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
                 raise
 
 
-def _write_zip(model: OnnxModel, path: Path) -> None:
+def _write_zip(model: OnnxModel, progress: Progress | None, path: Path) -> None:
     """The archive that scripts written for tf2onnx's --large_model unpack."""
     import zipfile
 
-    files = {
-        "__MODEL_PROTO.onnx": iter([model.with_external_data("weights.data").SerializeToString()]),
-        "weights.data": model.data_chunks(),
-    }
+    skeleton = Chunks(model.with_external_data("weights.data").SerializeToString())
+    files = ("__MODEL_PROTO.onnx", skeleton, None), ("weights.data", model.data_chunks(), progress)
     with zipfile.ZipFile(path, "w") as archive:
-        for name, chunks in files.items():
+        for name, chunks, report in files:
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as stream:
-                stream.writelines(chunks)
+                _copy(chunks, stream, report)

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from typing import Any
 
-import numpy as np
 import onnx
 
 from tfconv.errors import InternalError
-from tfconv.ir import Array, Graph, Tensor
-from tfconv.ir.protos import packed
+from tfconv.ir import Graph, Tensor
 from tfconv.ir.schemas import ML_DOMAIN, ML_OPSET
 from tfconv.text import valid_utf8
 from tfconv.version import __version__
 from tfconv.writer.graphs import GraphWriter
+from tfconv.writer.weights import Chunks, byte_size
 
 _PROTOBUF_LIMIT = 2**31 - 1
 _PAGE = 65536  # So that runtimes can map each weight, on Windows too.
 _CACHE_LINE = 64
-_BLOCK_BYTES = 16 * 2**20
-_STRIP = 16
 _FIRST_OPSET_OF_IR_VERSION = {3: 1, 4: 9, 5: 10, 6: 11, 7: 12, 8: 15, 9: 19, 10: 21, 11: 23} | {
     12: 24,
     13: 25,
@@ -66,7 +63,7 @@ class OnnxModel:
     @property
     def needs_external_data(self) -> bool:
         headers = sum(header.ByteSize() + 32 for header in self._headers())
-        weights = sum(map(_byte_size, self.weights.values()))
+        weights = sum(map(byte_size, self.weights.values()))
         return self.skeleton.ByteSize() + headers + weights > _PROTOBUF_LIMIT
 
     def check(self) -> None:
@@ -83,8 +80,8 @@ class OnnxModel:
                 "if the source runs in its own runtime, that is a fault in tfconv"
             ) from error
 
-    def chunks(self) -> Iterator[Any]:
-        """The serialized model, piece by piece, with one weight in memory at a time.
+    def chunks(self) -> Chunks:
+        """The serialized model, piece by piece, with few weights in memory at a time.
 
         protobuf would need them all at once, so the three fields that enclose them are framed here.
         """
@@ -94,14 +91,12 @@ class OnnxModel:
         graph = self.skeleton.graph.SerializeToString()
         frames = []
         for header, tensor in zip(self._headers(), self.weights.values(), strict=True):
-            size = _byte_size(tensor)
+            size = byte_size(tensor)
             start = header.SerializeToString() + _field(onnx.TensorProto, "raw_data", size)
             frames.append(_field(onnx.GraphProto, "initializer", len(start) + size) + start)
-        total = len(graph) + sum(map(len, frames)) + sum(map(_byte_size, self.weights.values()))
-        yield outer.SerializeToString() + _field(onnx.ModelProto, "graph", total) + graph
-        for frame, tensor in zip(frames, self.weights.values(), strict=True):
-            yield frame
-            yield from _blocks(tensor)
+        total = len(graph) + sum(map(len, frames)) + sum(map(byte_size, self.weights.values()))
+        head = outer.SerializeToString() + _field(onnx.ModelProto, "graph", total) + graph
+        return Chunks(head, zip(frames, self.weights.values(), strict=True))
 
     def edited(self, proto: onnx.ModelProto) -> OnnxModel:
         """`proto`, which is this model's own after changes, with the weights that it refers to."""
@@ -119,17 +114,17 @@ class OnnxModel:
             header = model.graph.initializer.add(name=name, data_type=tensor.dtype.value)
             header.dims.extend(tensor.shape)
             header.data_location = onnx.TensorProto.EXTERNAL
-            place = {"location": location, "offset": offset, "length": _byte_size(tensor)}
+            place = {"location": location, "offset": offset, "length": byte_size(tensor)}
             for key, value in place.items():
                 header.external_data.add(key=key, value=str(value))
         return model
 
-    def data_chunks(self) -> Iterator[Any]:
-        end = 0
+    def data_chunks(self) -> Chunks:
+        padded, end = [], 0
         for offset, tensor in self._external().values():
-            yield bytes(offset - end)
-            yield from _blocks(tensor)
-            end = offset + _byte_size(tensor)
+            padded.append((bytes(offset - end), tensor))
+            end = offset + byte_size(tensor)
+        return Chunks(b"", padded)
 
     def _external(self) -> dict[str, tuple[int, Tensor]]:
         """What goes into a data file, and where."""
@@ -141,7 +136,7 @@ class OnnxModel:
         places, end = {}, 0
         for name, tensor in (stored | self.weights).items():
             offset = end + -end % (_PAGE if tensor.is_large else _CACHE_LINE)
-            places[name], end = (offset, tensor), offset + _byte_size(tensor)
+            places[name], end = (offset, tensor), offset + byte_size(tensor)
         return places
 
     def _headers(self) -> list[onnx.TensorProto]:
@@ -167,32 +162,6 @@ def _without_initializers(model: onnx.ModelProto, names: Collection[str]) -> onn
 
 def _as_input(tensor: onnx.TensorProto) -> onnx.ValueInfoProto:
     return onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, list(tensor.dims))
-
-
-def _byte_size(tensor: Tensor) -> int:
-    return (tensor.size * tensor.dtype.bits + 7) // 8
-
-
-def _blocks(tensor: Tensor) -> Iterator[Any]:
-    """A weight's bytes, in blocks, so that a transposed view is never copied whole."""
-    array = tensor.load()
-    assert (array.shape, array.dtype) == (tensor.shape, tensor.dtype.numpy), (
-        "a weight must be what it was declared to be"
-    )
-    array = packed(array) if tensor.dtype.is_nibble else array
-    rows = max(1, _BLOCK_BYTES * len(array) // array.nbytes)
-    for start in range(0, len(array), rows):
-        yield _contiguous(array[start : start + rows]).reshape(-1).view(np.uint8).data
-
-
-def _contiguous(array: Array) -> Array:
-    """Copied in narrow strips, a transposed kernel stays in the cache: twice as fast."""
-    if array.flags.c_contiguous or array.ndim < 2 or array.size < _STRIP**2 * array.shape[1]:
-        return np.ascontiguousarray(array)
-    copy = np.empty(array.shape, array.dtype)
-    for start in range(0, array.shape[1], _STRIP):
-        copy[:, start : start + _STRIP] = array[:, start : start + _STRIP]
-    return copy
 
 
 def _field(message: Any, name: str, length: int) -> bytes:
