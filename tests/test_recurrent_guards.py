@@ -147,3 +147,35 @@ def test_a_batch_major_node_from_a_custom_handler_is_guarded():
     assert np.array_equal(np.isnan(y).all((2, 3)), np.isnan(x.sum(2).cumsum(1)))
     (y,) = run_onnx(converted.model, {"x": x[:0]}).values()
     assert y.shape == (0, 6, 1, UNITS)
+
+
+@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("part", ["kernel", "recurrent_kernel", "bias"])
+def test_nan_in_a_weight_spreads_as_in_tensorflow(name, part):
+    layer = built(layer_of(name, return_sequences=True))
+    variable = getattr(layer.cell, part)
+    spoiled = variable.numpy()
+    spoiled.flat[-1] = np.nan
+    variable.assign(spoiled)
+    Converted(layer.__call__, SEQUENCE).check(x=normal(2, 3, FEATURES))
+
+
+@pytest.mark.parametrize("activation", [tf.tanh, tf.nn.relu])
+def test_nan_in_a_weight_that_is_fed_reaches_the_results(activation):
+    recurrent, bias = normal(UNITS, 4 * UNITS), normal(4 * UNITS)
+
+    def run(x, kernel):
+        def step(state, row):
+            i, f, g, o = tf.split(row @ kernel + state[0] @ recurrent + bias, 4, 1)
+            cell = tf.sigmoid(f) * state[1] + tf.sigmoid(i) * activation(g)
+            return tf.sigmoid(o) * activation(cell), cell
+
+        return tf.foldl(step, x, (tf.zeros([2, UNITS]),) * 2)
+
+    kernel = normal(FEATURES, 4 * UNITS)
+    specs = tf.TensorSpec([None, 2, FEATURES], name="x"), tf.TensorSpec(kernel.shape, name="kernel")
+    converted = Converted(run, *specs)
+    assert converted.counts["LSTM"] == 1
+    converted.check(x=normal(3, 2, FEATURES), kernel=kernel)
+    kernel[-1, -1] = np.nan
+    converted.check(x=normal(3, 2, FEATURES), kernel=kernel)

@@ -6,8 +6,7 @@ steps only if it has `sequence_lens`.
 
 from __future__ import annotations
 
-from tfconv.ir import Builder, Dim, DType, Graph, Value
-from tfconv.ir.dims import is_at_least
+from tfconv.ir import Builder, Dim, DType, Graph, Node, Value
 from tfconv.ir.idioms import cast, pad_axis, shape_of, slice_axis
 from tfconv.legalizer.workarounds.recurrent.layer import Layer
 
@@ -17,24 +16,25 @@ class EmptyGuard:
         self._sizes: dict[tuple[Graph, Dim], Value] = {}
         self._padded: dict[Value, Value] = {}  # Each guarded layer's Y, before it was sliced.
 
-    def apply(self, b: Builder, layer: Layer) -> None:
-        op, (steps, items, _) = layer.node.op, shape_of(layer.x)
-        needs_lengths = op == "GRU" and layer.lengths is None and not is_at_least(steps, 1)
-        needs_padding = op != "RNN" and not is_at_least(items, 1)
+    def apply(self, b: Builder, node: Node) -> list[Value] | None:
+        layer, x = Layer(node), node.inputs[0]
+        steps, items, _ = shape_of(x)
+        needs_lengths = node.op == "GRU" and not layer.lengths and not b.shapes.proves(steps >= 1)
+        needs_padding = node.op != "RNN" and not b.shapes.proves(items >= 1)
         if not (needs_lengths or needs_padding):
-            return
-        step_count, batch = self._size(b, layer.x, 0), self._size(b, layer.x, 1)
+            return None
+        batch = self._size(b, x, 1)
         if needs_padding:
             self._pad_inputs(b, layer, b.Sub(1, b.Min(batch, 1)))
         if needs_lengths:
-            layer.lengths = b.Expand(cast(b, step_count, DType.INT32), b.Max(batch, 1))
+            layer.lengths = b.Expand(cast(b, self._size(b, x, 0), DType.INT32), b.Max(batch, 1))
         results = layer.emit(b)
         if needs_padding:
             y, *finals = results
             results = [slice_axis(b, y, 2, 0, batch)]
             results += [slice_axis(b, final, 1, 0, batch) for final in finals]
             self._padded[results[0]] = y
-        layer.replace(b, results)
+        return layer.with_known_shapes(b, results)
 
     def _size(self, b: Builder, x: Value, axis: int) -> Value:
         """The size of an axis as a vector of one, read once for all layers that share it."""

@@ -8,7 +8,7 @@ from tfconv.ir import DType, Node, Value
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.legalizer.workarounds.recurrent.layer import OPS, Layer
 
-_SELECTING = ops_with(Trait.MOVES_DATA) | {"Concat", "Pad", "Where"}
+_KEEP_FINITE = ops_with(Trait.MOVES_DATA) | {"Concat", "DequantizeLinear", "Pad", "Where"}
 
 
 def is_finite(*values: Value | None) -> bool:
@@ -41,4 +41,4 @@ def _keeps_finite(node: Node) -> bool:
         return "value" not in node.attrs or bool(np.isfinite(node.attrs["value"].load()).all())
     if node.op == "ScatterElements":
         return "reduction" not in node.attrs
-    return node.op in _SELECTING
+    return node.op in _KEEP_FINITE

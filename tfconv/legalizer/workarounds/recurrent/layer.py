@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.rewrite import replace_all
 
 OPS = ("GRU", "LSTM", "RNN")
 
@@ -14,7 +13,7 @@ _BOUNDED_ACTIVATIONS = {"HardSigmoid", "Sigmoid", "Softsign", "Tanh"}
 
 
 class Layer:
-    """Change the fields, then `emit` the changed node and `replace` the old one's outputs."""
+    """Change the fields, then `emit` a node with the changes."""
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -27,6 +26,10 @@ class Layer:
         self.lengths: Value | None = inputs[4]
         self.initial_states: list[Value | None] = inputs[5:7]
         self.peepholes: Value | None = inputs[7]
+
+    @property
+    def parameters(self) -> list[Value]:
+        return [x for x in (self.weights, self.recurrent_weights, self.bias, self.peepholes) if x]
 
     @property
     def activations(self) -> set[str]:
@@ -42,14 +45,15 @@ class Layer:
         inputs += [*self.initial_states, self.peepholes]
         return b.emit(self.node.op, inputs, self.attrs, len(self.node.outputs))
 
-    def replace(self, b: Builder, results: Sequence[Value]) -> None:
-        for old, new in zip(self.node.outputs, results, strict=True):
-            b.refine(new, old.shape)
-        replace_all(dict(zip(self.node.outputs, results, strict=True)))
+    def with_known_shapes(self, b: Builder, results: Sequence[Value]) -> list[Value]:
+        """`results`, refined by the shapes of the outputs that they replace."""
+        return [b.refine(y, old.shape) for y, old in zip(results, self.node.outputs, strict=True)]
 
 
 def time_major(b: Builder, node: Node) -> list[Value] | None:
     """The outputs of a batch-major node, from a time-major one between Transposes."""
+    x = node.inputs[0]
+    b.shapes.refine(x.graph or b.graph, x, [None] * 3)  # The guards need its rank.
     if not node.attrs.get("layout"):
         return None
 
@@ -58,4 +62,5 @@ def time_major(b: Builder, node: Node) -> list[Value] | None:
 
     inputs = [swapped(x) if index in (0, 5, 6) else x for index, x in enumerate(node.inputs)]
     sequence, *states = b.emit(node.op, inputs, node.attrs | {"layout": None}, len(node.outputs))
-    return [b.Transpose(sequence, perm=[2, 0, 1, 3]), *map(swapped, states)]
+    results = [b.Transpose(sequence, perm=[2, 0, 1, 3]), *map(swapped, states)]
+    return Layer(node).with_known_shapes(b, results)

@@ -6,14 +6,15 @@ to the results from that step on.
 
 A layer with a computed initial state often takes one step at a time, and so many nodes would cost
 too much. Its bias becomes the weight of one more feature, which is always 1: without a bias the
-kernels keep NaN. On a long sequence that is the slower way, by about 6%.
+kernels keep NaN. On a long sequence that is the slower way, by about 6%. It also serves a layer
+whose weights may hold NaN.
 """
 
 from __future__ import annotations
 
 import math
 
-from tfconv.ir import Builder, DType, Value
+from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.idioms import cast, dim, iota, pad_axis, slice_axis, split, stack
 from tfconv.ir.rewrite import P, match
 from tfconv.legalizer.workarounds.recurrent.finiteness import is_finite
@@ -28,26 +29,34 @@ class NanGuard:
     """A flag is a number that is not negative. It is NaN where the results must be NaN."""
 
     def __init__(self) -> None:
-        # For a guarded layer's Y: the node's own Y, which is finite, and a flag for each row.
-        self._flagged: dict[Value, tuple[Value, Value]] = {}
+        # For a guarded layer's Y: the node's own Y, which is finite, a flag for each row, and
+        # which rows the layer computed.
+        self._flagged: dict[Value, tuple[Value, Value, Value | None]] = {}
 
-    def apply(self, b: Builder, layer: Layer) -> None:
-        is_lossy = bool(layer.activations & _LOSE_NAN[layer.node.op])
-        is_clamped = layer.node.op != "RNN" and layer.bias is not None
-        if not (is_lossy or is_clamped) or is_finite(layer.x, *layer.initial_states):
-            return
-        if is_lossy or is_finite(*layer.initial_states) or _has_bias_inside_reset(b, layer):
-            self._add_nan_to_results(b, layer)
-        else:
-            _move_bias_to_weights(b, layer)
+    def apply(self, b: Builder, node: Node) -> list[Value] | None:
+        layer = Layer(node)
+        is_lossy = bool(layer.activations & _LOSE_NAN[node.op])
+        is_clamped = node.op != "RNN" and layer.bias is not None
+        if not (is_lossy or is_clamped):
+            return None
+        weights = [each for each in layer.parameters if not is_finite(each)]
+        is_rest_finite = not weights and is_finite(*layer.initial_states)
+        if is_rest_finite and is_finite(layer.x):
+            return None
+        if is_lossy or is_rest_finite or _has_bias_inside_reset(b, layer):
+            return layer.with_known_shapes(b, self._add_nan_to_results(b, layer, weights))
+        return layer.with_known_shapes(b, _move_bias_to_weights(b, layer))
 
-    def _add_nan_to_results(self, b: Builder, layer: Layer) -> None:
+    def _add_nan_to_results(self, b: Builder, layer: Layer, weights: list[Value]) -> list[Value]:
+        """`weights` are those of the layer's parameters that may hold NaN."""
         below = match(P.Squeeze("y", 1), layer.x)
         if below and below["y"] in self._flagged:
-            y, flags = self._flagged[below["y"]]
-            layer.x = b.Squeeze(y, [1])
+            y, flags, is_taken = self._flagged[below["y"]]
+            layer.x, flags = b.Squeeze(y, [1]), _zero_unless(b, is_taken, flags)
         else:
             flags = _flag_steps(b, layer)
+        for each in weights:
+            flags = b.Add(flags, b.ReduceL1(each, keepdims=0))
         y, *finals = layer.emit(b)
         is_taken = _steps_taken(b, layer)
         flags = _zero_unless(b, is_taken, flags)
@@ -62,8 +71,8 @@ class NanGuard:
         rows = _zero_unless(b, is_taken and b.Unsqueeze(is_taken, [1]), rows)
         results = [b.Add(y, b.Min(rows, 0)), *(b.Add(final, b.Min(last, 0)) for final in finals)]
         if len(sums) == 1 and layer.is_bounded and not suspects:
-            self._flagged[results[0]] = y, _zero_unless(b, is_taken, sums[0])
-        layer.replace(b, results)
+            self._flagged[results[0]] = y, sums[0], is_taken
+        return results
 
 
 def _has_bias_inside_reset(b: Builder, layer: Layer) -> bool:
@@ -73,7 +82,7 @@ def _has_bias_inside_reset(b: Builder, layer: Layer) -> bool:
     return inner is None or bool(inner.any())
 
 
-def _move_bias_to_weights(b: Builder, layer: Layer) -> None:
+def _move_bias_to_weights(b: Builder, layer: Layer) -> list[Value]:
     assert layer.bias
     bias = b.Add(*split(b, layer.bias, 2, axis=1))
     if bias.array is None or bias.array.any():
@@ -82,7 +91,7 @@ def _move_bias_to_weights(b: Builder, layer: Layer) -> None:
     layer.bias = None
     if not layer.is_bounded:
         layer.attrs.setdefault("clip", math.inf)  # The default makes an infinity finite.
-    layer.replace(b, layer.emit(b))
+    return layer.emit(b)
 
 
 def _flag_steps(b: Builder, layer: Layer) -> Value:
