@@ -218,6 +218,14 @@ def test_a_cast_far_out_of_range_is_no_mismatch(source, dtype):
     assert_verified(outcome(body, tf.TensorSpec([70], source), verify_data=[{"x0": x}]))
 
 
+def test_a_cast_out_of_range_inside_a_loop_is_no_mismatch():
+    def body(x):
+        return tf.map_fn(lambda row: tf.cast(row, tf.uint8), x, fn_output_signature=tf.uint8)
+
+    found = outcome(body, spec(2, 3), verify_data=[{"x0": np.float32([[3e9, 300, 7]] * 2)}])
+    assert_unverified(found, "a cast in a loop or a branch")
+
+
 def test_a_constant_output_beside_a_telling_one_is_named():
     assert_verified(outcome(lambda x: [x + 1, x * x < -1], spec(3)), "'y1:0' did not vary")
 

@@ -83,7 +83,8 @@ def _mismatch(measurements: Sequence[Measurement], runs: _Runs) -> Verdict | Non
     for each in runs.values():
         ordinary = _ordinary(each)
         far = [x for x in ordinary if _is_unexplained(x.output) and _is_gross(x.output)]
-        if 2 * len(far) > len(ordinary):
+        # A cast that is out of range does so too, since TensorFlow may wrap it.
+        if 2 * len(far) > len(ordinary) and Trait.INNER_CAST not in far[0].output.traits:
             return Verdict(_described(far[0]), len(far) >= _ENOUGH_FAR_SAMPLES, is_unexplained=True)
     return None
 
@@ -98,6 +99,8 @@ def _doubts(measurements: Sequence[Measurement], runs: _Runs) -> Iterator[str]:
             if _is_unexplained(output):
                 found = f"output {name!r} {output.comparisons[0].difference}{_given(measurement)}"
                 doubt = "it follows a discontinuous op, so that may be a rounding error"
+                if Trait.INNER_CAST in output.traits:
+                    doubt = "it follows a cast in a loop or a branch, which may be out of range"
                 yield "; ".join(filter(None, [found, doubt, output.note]))
         outputs, ordinary = ([run.output for run in some] for some in (each, _ordinary(each)))
         random = [output for output in ordinary if not output.agreement]

@@ -9,7 +9,7 @@ from operator import or_
 
 from tfconv.ir import DType, Graph, Node, Value
 from tfconv.verify import source_ops
-from tfconv.verify.source_ops import family, is_ambiguous, is_draw
+from tfconv.verify.source_ops import family, is_ambiguous, is_draw, is_narrowing_cast
 
 
 class Trait(Flag):
@@ -27,6 +27,8 @@ class Trait(Flag):
     """It follows a discontinuous op on a noisy value, so a rounding error can change it grossly."""
     AMBIGUOUS = auto()
     """It follows an op with more than one right result, such as an unsorted TopK."""
+    INNER_CAST = auto()
+    """It follows a narrowing cast in a loop or a branch, where no cut can show its operand."""
     RANDOM = auto()
 
 
@@ -120,6 +122,8 @@ def _of_results(node: Node, operands: Trait) -> Trait:
     kinds = [_ROUNDED_IN.get(y.dtype, Trait.NONE) for y in node.outputs if _is_inexact(y)]
     if is_ambiguous(node):
         operands |= Trait.AMBIGUOUS
+    if is_narrowing_cast(node) and node.graph.owner:
+        operands |= Trait.INNER_CAST
     if is_discontinuous(node):
         return operands | union(kinds) | (Trait.JUMPY if Trait.NOISY in operands else Trait.STEPPED)
     if not kinds or (family(node) in source_ops.EXACT and Trait.NOISY not in operands):
