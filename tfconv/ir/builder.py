@@ -71,7 +71,7 @@ class Builder:
         return partial(self.apply, op)
 
     def apply(self, op: str, /, *inputs: Any, **attrs: Any) -> Value:
-        """For an op whose name is in a variable."""
+        """Make a node of an op whose name is in a variable, and return its output."""
         return self.emit(op, inputs, attrs)[0]
 
     def multi(self, op: str, count: int, /, *inputs: Any, **attrs: Any) -> list[Value]:

@@ -151,7 +151,7 @@ class Node:
         return self.outputs[0]
 
     def inner_nodes(self) -> list[Node]:
-        """Those of its subgraphs, at any depth."""
+        """The nodes of its subgraphs, at any depth."""
         return [node for subgraph in self.subgraphs() for node in subgraph.walk()]
 
     def subgraphs(self) -> list[Graph]:

@@ -26,7 +26,7 @@ def legalize(graph: Graph, context: Context) -> None:
 
 
 def _merge_casts(stage: Search) -> bool:
-    """Neighbouring type promotions leave Casts back to back."""
+    """Neighboring type promotions leave Casts back to back."""
     return stage.has_lowered and casts.RULES.sweep(stage)
 
 
@@ -45,7 +45,7 @@ def _note_narrowing(stage: Search) -> bool:
 
 
 def _adapt_versions(stage: Search) -> None:
-    """All forms are found before any is stored, since some adapters look at a node's neighbours."""
+    """All forms are found before any is stored, since some adapters look at a node's neighbors."""
     forms = {node: adapt_to_opset(node, stage.target.opset) for node in stage.nodes()}
     for node, form in forms.items():
         node.op, node.attrs = form.op, form.attrs
@@ -59,7 +59,7 @@ PASSES = [
     Pass("lower ops", Search.lower_ops),
     Pass("merge casts", _merge_casts, needs=["Cast"]),
     Pass("lower casts", Search.lower_casts),
-    Pass("recheck neighbours", Search.recheck),
+    Pass("recheck neighbors", Search.recheck),
     Pass("refuse illegal nodes", Search.refuse),
     Pass("choose portable forms", portability.RULES.sweep),
     Pass("note narrowed dtypes", _note_narrowing),

@@ -49,7 +49,7 @@ class Use:
         return not isinstance(found, Value) or found.is_constant
 
     def elements(self, name: str) -> list[Any]:
-        """Those of a parameter that is a constant, or absent."""
+        """The elements of a constant parameter. Empty if it is absent or computed."""
         found = self.parameter(name)
         found = found.array if isinstance(found, Value) else found
         return [] if found is None else np.ravel(found).tolist()
@@ -166,7 +166,7 @@ def absent(use: Use, names: list[str]) -> bool:
 
 @_rule("values", "{}")
 def values(use: Use, allowed: dict[str, list[Any]]) -> bool:
-    # Only nearest-neighbour resizing reads nearest_mode.
+    # Only nearest-neighbor resizing reads nearest_mode.
     idle = "nearest_mode" if use.form.attrs.get("mode", "nearest") != "nearest" else ""
     return all(
         use.is_constant(name) and set(use.elements(name)) <= set(options)

@@ -141,7 +141,7 @@ def _running(b: Builder, body: Body, x: Value, initial: Value, axes: list[Axis])
 
 
 def _pooled(b: Builder, reduction: Reduction, x: Value, axes: list[Axis]) -> Value | None:
-    """By MaxPool or AveragePool, if they can."""
+    """The reduction as a MaxPool or an AveragePool. None if neither can express it."""
     spatial = [position for position, axis in enumerate(axes) if not axis.is_idle]
     numbers = [axes[position].numbers for position in spatial]
     is_plain = all(None not in each[:2] and each[2:4] == (1, 1) for each in numbers)

@@ -31,7 +31,7 @@ class Matches(NamedTuple):
 
 
 def matches_of(pattern: str) -> Matches | None:
-    """None unless it is a literal or a small set of characters."""
+    """What a literal or a small character set matches. None for any other pattern."""
     if re.fullmatch(f"(?:{_PLAIN})+", pattern):
         return Matches(["".join(map(_character, re.findall(_PLAIN, pattern)))])
     single = rf"\[(?:\^|(?!\^))((?:{_NAMED_SET}|{_IN_SET})+)\]|(\\[sdw]|{_PLAIN})"

@@ -29,8 +29,8 @@ def unsigned_weights(
     def raised(signed: Value) -> Value:
         return cast(b, b.Add(cast(b, signed, DType.INT32), 128), DType.UINT8)
 
-    centre = raised(zero or zeros(b, b.Shape(scale), DType.INT8))
-    unsigned = b.DequantizeLinear(raised(levels), scale, centre, **weights.attrs)
+    center = raised(zero or zeros(b, b.Shape(scale), DType.INT8))
+    unsigned = b.DequantizeLinear(raised(levels), scale, center, **weights.attrs)
     return b.apply(node.op, node.inputs[0], unsigned, *node.inputs[2:], **node.attrs)
 
 
@@ -65,7 +65,7 @@ def _takes_signed_weights(b: Builder) -> bool:
         Constant("zero").where(lambda zero: zero.dtype.bits == 8 and zero.scalar),
     )
 )
-def centred_quantization(
+def centered_quantization(
     b: Builder,
     node: Node,
     scale: Value,
@@ -79,11 +79,11 @@ def centred_quantization(
     """
     if b.target.has("DequantizeLinear", DType.UINT8):
         return None
-    centre = cast(b, b.Sub(zero, zero), DType.INT8)
+    center = cast(b, b.Sub(zero, zero), DType.INT8)
     if source and zero.scalar == 128:
-        signed = b.QuantizeLinear(*source.inputs[:2], centre, **source.attrs)
-        return b.DequantizeLinear(signed, scale, centre, **node.attrs)
+        signed = b.QuantizeLinear(*source.inputs[:2], center, **source.attrs)
+        return b.DequantizeLinear(signed, scale, center, **node.attrs)
     shifted = levels and b.Sub(cast(b, levels, DType.INT32), cast(b, zero, DType.INT32))
     if shifted and fits(shifted, DType.INT8):
-        return b.DequantizeLinear(cast(b, shifted, DType.INT8), scale, centre, **node.attrs)
+        return b.DequantizeLinear(cast(b, shifted, DType.INT8), scale, center, **node.attrs)
     return None

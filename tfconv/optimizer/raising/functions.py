@@ -23,7 +23,7 @@ _PROBES = np.linspace(-9, 9, 1153)
 
 @RULES.matching(P.Max(_X, 0))
 def relu(b: Builder, x: Value) -> Value | None:
-    """Not for a variance, which normalizations are recognized by."""
+    """max(x, 0) is a Relu. A clamped variance is left alone, for the normalization patterns."""
     return None if match(P.Sub(P.ReduceMean(...), "_"), x) else b.Relu(x)
 
 
@@ -43,7 +43,7 @@ def leaky_relu(b: Builder, x: Value, slope: float) -> Value | None:
     P.Where(P.Greater(_X, 0, name="is_positive"), "x", P.Mul("tail", Scalar("alpha")) | "tail")
 )
 def elu(b: Builder, x: Value, is_positive: Value, tail: Value, alpha: float = 1) -> Value | None:
-    """The builder gives back an equal node, so building a formula tests for it."""
+    """The builder reuses equal nodes, so rebuilding expm1 shows whether `tail` is one."""
     if x.dtype is not DType.FLOAT32 or tail is not expm1(b, b.Where(is_positive, 0, x)):
         return None
     return b.Elu(x, alpha=alpha)
