@@ -123,7 +123,7 @@ class Node:
     ) -> None:
         self.graph = graph
         self.op = op
-        # Typed without None, since an input that the op requires is never absent.
+        # Typed without None, since a required input is never absent. See `input_at`.
         self.inputs = cast("list[Value]", list(inputs))
         self.attrs = attrs
         self.outputs = list(outputs)
@@ -149,6 +149,10 @@ class Node:
     @property
     def output(self) -> Value:
         return self.outputs[0]
+
+    def input_at(self, position: int) -> Value | None:
+        """An optional input. Use this, and not `inputs`, for one that may be absent."""
+        return self.inputs[position] if position < len(self.inputs) else None
 
     def inner_nodes(self) -> list[Node]:
         """The nodes of its subgraphs, at any depth."""

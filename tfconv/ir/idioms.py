@@ -84,6 +84,11 @@ def dim(b: Builder, x: Value, axis: int) -> Value:
     return b.const(size, DType.INT64) if isinstance(size, int) else b.Gather(b.Shape(x), axis)
 
 
+def sizes_of(b: Builder, x: Value) -> list[Value]:
+    """The size of each axis, as an int64 scalar."""
+    return [dim(b, x, axis) for axis in range(rank_of(x))]
+
+
 def dims(b: Builder, x: Value, start: int = 0, stop: int | None = None) -> Value:
     """`shape[start:stop]`, as an int64 vector."""
     return b.Slice(b.Shape(x), [start], [END if stop is None else stop], [0])

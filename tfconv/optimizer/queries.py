@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfconv.ir import DType, Node, Value
+from tfconv.ir import DType, Value
 from tfconv.ir.ops import Trait, ops_with
 
 # Beyond this a constant may be there for its rounding or its overflow, as in x + 2**23 - 2**23.
 LARGEST_MODERATE = 2.0**20
-
-
-def optional(node: Node, position: int) -> Value | None:
-    return node.inputs[position] if position < len(node.inputs) else None
 
 
 def is_all(value: Value, number: float) -> bool:

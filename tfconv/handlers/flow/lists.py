@@ -10,7 +10,7 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.common.indices import clamped, is_loop_counter
 from tfconv.handlers.flow.ragged_rows import Packed, PackedRows
 from tfconv.handlers.flow.sizes import surely_equal
-from tfconv.handlers.flow.tensor_list import Blank, Dense, Ragged, TensorList, sizes_of
+from tfconv.handlers.flow.tensor_list import Blank, Dense, Ragged, TensorList, static_sizes
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.ir import Builder, DType, Value
 from tfconv.ir.idioms import cast, dim, dims, full, int64, reshape, shape_of, vector
@@ -163,7 +163,7 @@ def split(b: Builder, x: Value, element_shape: Value, lengths: Value) -> TensorL
         return Dense(reshape(b, x, count, int(lengths.array[0]), rest))
     columns = [b.Unsqueeze(lengths, [1]), b.Tile(b.Unsqueeze(rest, [0]), vector(b, count, 1))]
     shapes = b.Concat(*columns[: len(shape_of(x))], axis=1)
-    return Ragged(b.Reshape(x, [-1]), shapes, (-1, *sizes_of(x)[1:]))
+    return Ragged(b.Reshape(x, [-1]), shapes, (-1, *static_sizes(x)[1:]))
 
 
 @handler("TensorListConcat")

@@ -15,7 +15,7 @@ from tfconv.handlers.flow.tensor_list import (
     Ragged,
     TensorList,
     common_sizes,
-    sizes_of,
+    static_sizes,
 )
 from tfconv.ir import Builder, Value
 from tfconv.ir.idioms import zeros
@@ -38,7 +38,7 @@ class Maybe(Composite):
     def shaped_like(self, b: Builder, other: Maybe) -> Maybe:
         """One that has no value, with stand-ins for the components of `other`."""
         blanks = [
-            zeros(b, [max(size, 0) for size in sizes_of(x)], x.dtype)
+            zeros(b, [max(size, 0) for size in static_sizes(x)], x.dtype)
             for x in tensors_of(other.components)
         ]
         return other.rebuilt([self.has_value, *blanks])

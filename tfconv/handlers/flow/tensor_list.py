@@ -149,7 +149,7 @@ class Dense(TensorList):
 
     @property
     def sizes(self) -> Sizes:
-        return sizes_of(self.rows)[1:]
+        return static_sizes(self.rows)[1:]
 
 
 @dataclass(frozen=True)
@@ -190,7 +190,7 @@ class Ragged(TensorList):
         return Ragged(values, _resized(b, self.shapes, length, -1), self.sizes)
 
     def overwritten(self, b: Builder, start: Value, rows: Value, *, grows: bool) -> Ragged:
-        new = Dense(rows).as_ragged(b, common_sizes(self.sizes, sizes_of(rows)[1:]))
+        new = Dense(rows).as_ragged(b, common_sizes(self.sizes, static_sizes(rows)[1:]))
         before, stop = self.resized(b, start), plus(b, start, dim(b, rows, 0))
         values = slice_axis(b, self.values, 0, self._offset(b, stop))
         shapes = slice_axis(b, self.shapes, 0, stop)
@@ -219,7 +219,7 @@ class Ragged(TensorList):
         return b.ReduceSum(b.ReduceProd(earlier, [1], keepdims=0), keepdims=0)
 
 
-def sizes_of(x: Value) -> Sizes:
+def static_sizes(x: Value) -> Sizes:
     return tuple(size if isinstance(size, int) else -1 for size in shape_of(x))
 
 

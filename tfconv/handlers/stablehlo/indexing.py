@@ -20,7 +20,6 @@ from tfconv.handlers.stablehlo.operands import (
     expanded,
     is_whole,
     scalars,
-    sizes_of,
     transposed,
 )
 from tfconv.handlers.stablehlo.slicing import window_of
@@ -37,6 +36,7 @@ from tfconv.ir.idioms import (
     rank_of,
     reshape,
     shape_of,
+    sizes_of,
     slice_axis,
     static_dim,
     vector,

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfconv.ir import Builder, Dim, Value
 from tfconv.ir.dims import as_size
-from tfconv.ir.idioms import Size, dim, int64, rank_of, shape_of, static_dim, vector
+from tfconv.ir.idioms import Size, int64, rank_of, shape_of, static_dim, vector
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import known_size, listed
 
@@ -67,10 +67,6 @@ def _shape_vector(b: Builder, x: Value) -> Value:
 def is_whole(b: Builder, x: Value, axis: int, size: Size) -> bool:
     found = known_size(size)
     return found is not None and b.shapes.resolve(found) == shape_of(x)[axis]
-
-
-def sizes_of(b: Builder, x: Value) -> list[Value]:
-    return [dim(b, x, axis) for axis in range(rank_of(x))]
 
 
 def scalars(b: Builder, numbers: Value | Sequence[Any]) -> list[Value]:

@@ -10,12 +10,12 @@ from typing import Any
 from tfconv.handlers.common.complex_algebra import bilinear
 from tfconv.handlers.common.operands import Complex
 from tfconv.handlers.registry import complex_handler, handler
-from tfconv.handlers.stablehlo.operands import arranged, sizes_of, transposed
+from tfconv.handlers.stablehlo.operands import arranged, transposed
 from tfconv.handlers.stablehlo.slicing import padded
 from tfconv.handlers.stablehlo.windows import Axis, window_axes
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.contraction import Term, contract
-from tfconv.ir.idioms import cast, flip, full, rank_of, reshape, shape_of, vector
+from tfconv.ir.idioms import cast, flip, full, rank_of, reshape, shape_of, sizes_of, vector
 
 
 @handler("stablehlo.dot_general")

@@ -11,10 +11,10 @@ from tfconv.handlers.arrays.accumulation import Reduction
 from tfconv.handlers.common.operands import Call, Complex
 from tfconv.handlers.registry import complex_handler, handler
 from tfconv.handlers.stablehlo.bodies import Body, identity, with_initial
-from tfconv.handlers.stablehlo.operands import expanded, sizes_of, transposed, unbroadcast
+from tfconv.handlers.stablehlo.operands import expanded, transposed, unbroadcast
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.control import Step, loop
-from tfconv.ir.idioms import cast, product, rank_of, reshape, shape_of
+from tfconv.ir.idioms import cast, product, rank_of, reshape, shape_of, sizes_of
 from tfconv.ir.regions import Region
 from tfconv.ir.rewrite import P, Pattern, match
 from tfconv.ir.shapes import may_be_nan

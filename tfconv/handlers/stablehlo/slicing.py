@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tfconv.handlers.registry import handler
-from tfconv.handlers.stablehlo.operands import clamped_start, is_whole, scalars, sizes_of
+from tfconv.handlers.stablehlo.operands import clamped_start, is_whole, scalars
 from tfconv.ir import Builder, Value, dims
 from tfconv.ir.idioms import (
     Size,
@@ -16,6 +16,7 @@ from tfconv.ir.idioms import (
     pad_axis,
     rank_of,
     reshape,
+    sizes_of,
     slice_axis,
     vector,
 )

@@ -10,9 +10,19 @@ from tfconv.errors import Unsupported
 from tfconv.handlers.common.operands import Call
 from tfconv.handlers.registry import handler
 from tfconv.handlers.stablehlo.bodies import Body
-from tfconv.handlers.stablehlo.operands import sizes_of
 from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.idioms import Size, along, cast, dim, int64, iota, rank_of, slice_axis, vector
+from tfconv.ir.idioms import (
+    Size,
+    along,
+    cast,
+    dim,
+    int64,
+    iota,
+    rank_of,
+    sizes_of,
+    slice_axis,
+    vector,
+)
 from tfconv.ir.regions import Region
 from tfconv.ir.rewrite import Attr, P, Scalar, match
 from tfconv.ir.shapes import may_be_nan

@@ -14,14 +14,7 @@ from tfconv.handlers.common.operands import Call
 from tfconv.handlers.images.pooling import max_pool, may_be_masked
 from tfconv.handlers.registry import handler
 from tfconv.handlers.stablehlo.bodies import Body, identity, with_initial
-from tfconv.handlers.stablehlo.operands import (
-    arranged,
-    expanded,
-    is_whole,
-    scalars,
-    sizes_of,
-    transposed,
-)
+from tfconv.handlers.stablehlo.operands import arranged, expanded, is_whole, scalars, transposed
 from tfconv.handlers.stablehlo.reductions import folded, reduce_with
 from tfconv.handlers.stablehlo.slicing import padded
 from tfconv.ir import Builder, DType, Value
@@ -33,6 +26,7 @@ from tfconv.ir.idioms import (
     iota,
     product,
     reshape,
+    sizes_of,
     slice_axis,
 )
 from tfconv.ir.ops.operands import known_size

@@ -279,7 +279,7 @@ def _pad(
 
 
 def _pad_bounds(node: Node, y: Value, of: BoundsOf) -> Bounds | None:
-    fill = node.inputs[2] if len(node.inputs) > 2 else None
+    fill = node.input_at(2)
     return union(of(node.inputs[0]), of(fill) if fill else Bounds(0, 0))
 
 

@@ -15,10 +15,11 @@ from tfconv.ir.idioms import (
     move_axis,
     rank_of,
     reshape,
+    sizes_of,
     static_dim,
 )
 from tfconv.ir.shapes import is_non_negative
-from tfconv.legalizer.lowerings.idioms import from_the_front, index, regroup, scalar, sizes
+from tfconv.legalizer.lowerings.idioms import from_the_front, index, regroup, scalar
 from tfconv.legalizer.registry import LOWERINGS, lowering
 
 
@@ -32,7 +33,7 @@ def flat_positions(b: Builder, coordinates: Sequence[Value], shape: Sequence[Val
 
 def element_positions(b: Builder, x: Value, indices: Value, axis: int) -> Value:
     """The flat positions in `x` that GatherElements reads and ScatterElements writes."""
-    rank, shape = rank_of(x), sizes(b, x)
+    rank, shape = rank_of(x), sizes_of(b, x)
     coordinates = [
         from_the_front(b, indices, shape[axis])
         if each == axis
@@ -47,7 +48,7 @@ def rows_and_positions(
 ) -> tuple[Value, Value]:
     """`x` with its indexed axes merged into one, and where GatherND's indices lie along that."""
     depth = batch_dims + static_dim(indices, -1, "the length of an index")
-    last, shape = rank_of(indices) - 1, sizes(b, x)
+    last, shape = rank_of(indices) - 1, sizes_of(b, x)
     coordinates = [along(b, iota(b, shape[axis]), axis, last) for axis in range(batch_dims)]
     for number, size in enumerate(shape[batch_dims:depth]):
         coordinates.append(from_the_front(b, b.Gather(indices, number, axis=last), size))

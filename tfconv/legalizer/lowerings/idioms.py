@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfconv.ir import Builder, DType, Node, Value
-from tfconv.ir.idioms import cast, dim, product, reshape, shape_of, vector
+from tfconv.ir import Builder, DType, Value
+from tfconv.ir.idioms import cast, product, reshape, vector
 from tfconv.ir.intervals import LARGEST_SIZE
 from tfconv.ir.shapes import fits, is_non_negative
 from tfconv.target import profile_of
@@ -16,10 +16,6 @@ from tfconv.target import profile_of
 def computes(b: Builder, op: str, dtype: DType) -> bool:
     """Whether the target runs `op` in `dtype` itself, and not in a narrower type."""
     return b.target.has(op, dtype) and dtype not in profile_of(b).narrows
-
-
-def second_input(node: Node) -> Value | None:
-    return node.inputs[1] if len(node.inputs) > 1 else None
 
 
 def index(b: Builder, x: Value) -> Value:
@@ -45,11 +41,6 @@ def from_the_front(b: Builder, indices: Value, size: Value) -> Value:
         return indices
     is_negative = b.Less(cast(b, indices, DType.FLOAT32), 0)
     return b.Add(indices, b.Mul(cast(b, is_negative, indices.dtype), index(b, size)))
-
-
-def sizes(b: Builder, x: Value) -> list[Value]:
-    """The size of each axis, as a scalar."""
-    return [dim(b, x, axis) for axis in range(len(shape_of(x)))]
 
 
 def regroup(b: Builder, x: Value, *groups: Sequence[Value]) -> Value:

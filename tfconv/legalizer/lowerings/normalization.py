@@ -6,7 +6,16 @@ from functools import reduce
 from typing import Any
 
 from tfconv.ir import Builder, Value
-from tfconv.ir.idioms import END, along, axis_of, dim, pad_axis, rank_of, reshape, slice_axis
+from tfconv.ir.idioms import (
+    END,
+    along,
+    axis_of,
+    pad_axis,
+    rank_of,
+    reshape,
+    sizes_of,
+    slice_axis,
+)
 from tfconv.legalizer.registry import lowering
 
 
@@ -59,7 +68,7 @@ def instance_normalization(
 def group_normalization(
     b: Builder, x: Value, scale: Value, bias: Value, *, num_groups: int, **attrs: Any
 ) -> Value:
-    shape = [dim(b, x, axis) for axis in range(rank_of(x))]
+    shape = sizes_of(b, x)
     groups = reshape(b, x, shape[0], num_groups, b.Div(shape[1], num_groups), *shape[2:])
     groups = _standardized(b, groups, _axes_from(groups, 2), attrs.get("epsilon", 1e-5))
     return _per_channel(b, reshape(b, groups, *shape), scale, bias)

@@ -25,7 +25,7 @@ from tfconv.ir.idioms import (
     vector,
 )
 from tfconv.ir.ops import Trait, ops_with
-from tfconv.legalizer.lowerings.idioms import scalar, second_input
+from tfconv.legalizer.lowerings.idioms import scalar
 from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.legalizer.workarounds.reductions import exact_sum
 
@@ -36,7 +36,7 @@ def _axes(x: Value, axes: Value | None) -> list[int]:
 
 @LOWERINGS.on(*ops_with(Trait.REDUCES))
 def over_no_axes(b: Builder, node: Node) -> Value | None:
-    x, axes = node.inputs[0], second_input(node)
+    x, axes = node.inputs[0], node.input_at(1)
     if not node.attrs.get("noop_with_empty_axes") or (axes and axes.shape != (0,)):
         return None
     return b.apply(node.op, b.Unsqueeze(x, [0]), [0], keepdims=0)
@@ -134,7 +134,7 @@ def sort_and_cut(b: Builder, x: Value, k: Value, *, axis: int, **attrs: Any) -> 
 @LOWERINGS.on(*ops_with(Trait.REDUCES))
 def over_a_run_time_axis(b: Builder, node: Node) -> list[Value] | None:
     """Old opsets take the axes as an attribute, so branch on a single one."""
-    x, axes = node.inputs[0], second_input(node)
+    x, axes = node.inputs[0], node.input_at(1)
     if axes is None or axes.is_constant or axes.shape != (1,) or not x.shape:
         return None
     keepdims = node.attrs.get("keepdims", 1)

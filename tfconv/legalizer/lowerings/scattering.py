@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from tfconv.ir import Builder, DType, Value
-from tfconv.ir.idioms import cast, dim, flatten, iota, rank_of, reshape
+from tfconv.ir.idioms import cast, dim, flatten, iota, rank_of, reshape, sizes_of
 from tfconv.legalizer.lowerings.gathering import element_positions, rows_and_positions
-from tfconv.legalizer.lowerings.idioms import index, sizes
+from tfconv.legalizer.lowerings.idioms import index
 from tfconv.legalizer.registry import lowering
 
 
@@ -29,7 +29,7 @@ def scatter_nd(
         return None
     rows, positions = rows_and_positions(b, x, indices)
     positions = flatten(b, positions)
-    updates = reshape(b, updates, dim(b, positions, 0), *sizes(b, rows)[1:])
+    updates = reshape(b, updates, dim(b, positions, 0), *sizes_of(b, rows)[1:])
     return reshape(b, _overwritten(b, rows, positions, updates), b.Shape(x))
 
 

@@ -20,6 +20,7 @@ from tfconv.ir.idioms import (
     rank_of,
     require_constant,
     reshape,
+    sizes_of,
     slice_axis,
     static_dim,
     vector,
@@ -28,14 +29,7 @@ from tfconv.ir.intervals import LARGEST_SIZE
 from tfconv.ir.ops.creation import arange
 from tfconv.ir.ops.operands import listed
 from tfconv.ir.shapes import is_non_negative
-from tfconv.legalizer.lowerings.idioms import (
-    index,
-    regroup,
-    scalar,
-    second_input,
-    sizes,
-    within_int32,
-)
+from tfconv.legalizer.lowerings.idioms import index, regroup, scalar, within_int32
 from tfconv.legalizer.registry import LOWERINGS, lowering
 
 _LONGEST_STORED_RANGE = 2**22
@@ -48,7 +42,7 @@ def part_of_a_shape(b: Builder, x: Value, *, start: int = 0, end: int = END) -> 
 
 @lowering("Size")
 def size(b: Builder, x: Value) -> Value:
-    return product(b, sizes(b, x))
+    return product(b, sizes_of(b, x))
 
 
 @LOWERINGS.on("Reshape")
@@ -99,13 +93,13 @@ def _one_unless_zero(b: Builder, sizes: Value) -> Value:
 
 @lowering("Flatten")
 def flatten_by_reshaping(b: Builder, x: Value, *, axis: int = 1) -> Value:
-    return regroup(b, x, sizes(b, x)[:axis], sizes(b, x)[axis:])
+    return regroup(b, x, sizes_of(b, x)[:axis], sizes_of(b, x)[axis:])
 
 
 @LOWERINGS.on("Squeeze", "Unsqueeze")
 def axes_given_at_run_time(b: Builder, node: Node) -> Value | None:
     """Each axis of the smaller tensor lies in the larger one past the listed axes before it."""
-    x, axes = node.inputs[0], second_input(node)
+    x, axes = node.inputs[0], node.input_at(1)
     if axes is None or axes.is_constant:
         return None
     count = static_dim(flatten(b, axes), 0, "the number of axes")
@@ -123,7 +117,7 @@ def axes_given_at_run_time(b: Builder, node: Node) -> Value | None:
 
 @LOWERINGS.on("Split")
 def split_by_slicing(b: Builder, node: Node) -> list[Value]:
-    x, lengths = node.inputs[0], second_input(node)
+    x, lengths = node.inputs[0], node.input_at(1)
     axis, count = node.attrs["axis"], len(node.outputs)
     if lengths is None:
         parts = [b.Div(dim(b, x, axis), count)] * count
@@ -192,7 +186,7 @@ def _diagonal_numbers(b: Builder, x: Value) -> Value:
 
 @lowering("DepthToSpace")
 def depth_to_space(b: Builder, x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
-    batch, channels, height, width = sizes(b, x)
+    batch, channels, height, width = sizes_of(b, x)
     depth = b.Div(channels, blocksize**2)
     if mode == "DCR":
         x = reshape(b, x, batch, blocksize, blocksize, depth, height, width)
@@ -204,7 +198,7 @@ def depth_to_space(b: Builder, x: Value, *, blocksize: int, mode: str = "DCR") -
 
 @lowering("SpaceToDepth")
 def space_to_depth(b: Builder, x: Value, *, blocksize: int) -> Value:
-    batch, channels, *space = sizes(b, x)
+    batch, channels, *space = sizes_of(b, x)
     height, width = (b.Div(length, blocksize) for length in space)
     x = reshape(b, x, batch, channels, height, blocksize, width, blocksize)
     x = b.Transpose(x, perm=[0, 3, 5, 1, 2, 4])

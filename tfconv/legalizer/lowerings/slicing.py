@@ -16,6 +16,7 @@ from tfconv.ir.idioms import (
     rank_of,
     require_ints,
     shape_of,
+    sizes_of,
     slice_axis,
     static_dim,
     vector,
@@ -23,7 +24,7 @@ from tfconv.ir.idioms import (
 from tfconv.ir.intervals import LARGEST_SIZE
 from tfconv.ir.ops.indexing import onnx_slice
 from tfconv.ir.shapes import is_non_negative
-from tfconv.legalizer.lowerings.idioms import as_number, scalar, sizes, within_int32
+from tfconv.legalizer.lowerings.idioms import as_number, scalar, within_int32
 from tfconv.legalizer.registry import LOWERINGS, lowering
 from tfconv.target import profile_of
 from tfconv.target.restrictions import overflows
@@ -130,7 +131,7 @@ def pad_axis_by_axis(
 
 
 def _filled(b: Builder, x: Value, axis: int, widths: list[Value], fill: Value) -> Value:
-    shape = sizes(b, x)
+    shape = sizes_of(b, x)
     grown = [w if is_non_negative(w) else b.Max(cast(b, w, DType.INT32), 0) for w in widths]
     before, after = (
         [] if w.scalar == 0 else [b.Expand(fill, vector(b, *shape[:axis], w, *shape[axis + 1 :]))]

@@ -18,10 +18,10 @@ from tfconv.ir.idioms import (
     pad_axis,
     rank_of,
     reshape,
+    sizes_of,
     static_dim,
     vector,
 )
-from tfconv.legalizer.lowerings.idioms import sizes
 from tfconv.legalizer.registry import LOWERINGS, lowering
 
 _MOST_TAPS = 343
@@ -119,11 +119,11 @@ def conv_tap_by_tap(
     window = _window(b, x, _kernel_of(weights), attrs)
     if math.prod(window.kernel) > _MOST_TAPS:
         return None
-    filters, depth = sizes(b, weights)[:2]
+    filters, depth = sizes_of(b, weights)[:2]
     terms = []
     for place, tap in _taps(b, _padded(b, x, window), window):
         matrix = reduce(lambda w, n: b.Gather(w, n, axis=2), place, weights)
-        batch, _, *space = sizes(b, tap)
+        batch, _, *space = sizes_of(b, tap)
         columns = reshape(b, tap, batch, group, depth, reduce(b.Mul, space))
         terms.append(b.MatMul(reshape(b, matrix, group, b.Div(filters, group), depth), columns))
     y = reshape(b, reduce(b.Add, terms), batch, filters, *space)
@@ -140,12 +140,12 @@ def conv_of_a_spread_input(
     count = len(window.kernel)
     extra = attrs.get("output_padding", [0] * count)
     for number, (stride, extent) in enumerate(zip(window.strides, window.extents, strict=True)):
-        axis, shape = number + 2, sizes(b, x)
+        axis, shape = number + 2, sizes_of(b, x)
         x = pad_axis(b, b.Unsqueeze(x, [axis + 1]), axis + 1, 0, stride - 1)
         x = reshape(b, x, *shape[:axis], b.Mul(shape[axis], stride), *shape[axis + 1 :])
         after = extent - stride - window.pads[number + count] + extra[number]
         x = pad_axis(b, x, axis, extent - 1 - window.pads[number], after)
-    channels, filters, *kernel = sizes(b, weights)
+    channels, filters, *kernel = sizes_of(b, weights)
     grouped = reshape(b, weights, group, b.Div(channels, group), filters, *kernel)
     swapped = b.Transpose(grouped, perm=[0, 2, 1, *range(3, count + 3)])
     weights = reshape(b, swapped, b.Mul(filters, group), b.Div(channels, group), *kernel)
@@ -179,4 +179,4 @@ def mean_tap_by_tap(b: Builder, x: Value, *, kernel_shape: list[int], **attrs: A
     def total(z: Value) -> Value:
         return reduce(b.Add, (tap for _, tap in _taps(b, _padded(b, z, window), window)))
 
-    return b.Div(total(x), total(full(b, vector(b, 1, 1, *sizes(b, x)[2:]), 1, x.dtype)))
+    return b.Div(total(x), total(full(b, vector(b, 1, 1, *sizes_of(b, x)[2:]), 1, x.dtype)))

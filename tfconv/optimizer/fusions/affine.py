@@ -11,7 +11,7 @@ from tfconv.ir import Array, Builder, Node, Shape, Value
 from tfconv.ir.dims import is_static, product
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import Constant, P, Rules, match
-from tfconv.optimizer.queries import LARGEST_MODERATE, is_moderate, optional, varies_only_along
+from tfconv.optimizer.queries import LARGEST_MODERATE, is_moderate, varies_only_along
 
 RULES = Rules()
 
@@ -43,7 +43,7 @@ def absorb_scale_and_offset(b: Builder, layer: Node) -> dict[Value, Value] | Non
 
 def _channel_axes(layer: Node) -> tuple[int, ...]:
     """The output's channel axes. Empty if `layer` can absorb nothing."""
-    shape, bias = layer.output.shape, optional(layer, 2)
+    shape, bias = layer.output.shape, layer.input_at(2)
     if not shape or len(layer.outputs) > 1 or {"alpha", "beta"} & layer.attrs.keys():
         return ()
     if bias is not None and not (bias.is_constant and bias.dtype is layer.output.dtype):
@@ -147,7 +147,7 @@ def _by_channel(constant: Any, tail: _Tail) -> Array:
 
 
 def _fused(b: Builder, layer: Node, axes: tuple[int, ...], tail: _Tail) -> Value:
-    x, weights, bias = *layer.inputs[:2], optional(layer, 2)
+    x, weights, bias = *layer.inputs[:2], layer.input_at(2)
     sizes: Any = [(layer.output.shape or ())[axis] for axis in axes]
     total: Any = bias and bias.array
     if tail.scale is not None:

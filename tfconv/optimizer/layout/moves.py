@@ -9,7 +9,6 @@ from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import constant_ints, length_of
 from tfconv.ir.schemas import ByOp
 from tfconv.optimizer.layout.orders import Order, composed, quantization_attrs, transposed, without
-from tfconv.optimizer.queries import optional
 
 SOFTMAXES = ("Hardmax", "LogSoftmax", "Softmax")
 _JOINING = frozenset({*ops_with(Trait.BROADCASTING), "Concat"})
@@ -33,7 +32,7 @@ def working_rank(node: Node) -> int:
     rank = (node.output if node.op in _JOINING else node.inputs[0]).rank or 0
     if rank < 2 or any(x.shape is None for x in data_inputs(node)):
         return 0
-    axes = optional(node, _AXES_POSITION.get(node.op, len(node.inputs)))
+    axes = node.input_at(_AXES_POSITION.get(node.op, len(node.inputs)))
     if axes is not None and not axes.is_constant:
         return 0
     if node.op == "Squeeze" and axes is None:
@@ -61,7 +60,7 @@ def output_order(node: Node, order: Order) -> Order:
         return order
     if "axis" in node.attrs:
         return without(order, [node.attrs["axis"]])
-    return without(order, constant_ints(optional(node, 1)) or order)
+    return without(order, constant_ints(node.input_at(1)) or order)
 
 
 def operand_in(b: Builder, x: Value, order: Order) -> Value:

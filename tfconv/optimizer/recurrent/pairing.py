@@ -8,7 +8,6 @@ from tfconv.ir import Builder, Node, Value
 from tfconv.ir.graph import operands
 from tfconv.ir.idioms import full, split
 from tfconv.ir.rewrite import P, Replacement, Rules, match
-from tfconv.optimizer.queries import optional
 from tfconv.optimizer.recurrent.reversals import before_flip, before_reversal_within, flip_axis
 
 RULES = Rules()
@@ -39,9 +38,9 @@ def join_directions(b: Builder, backward: Node) -> Replacement:
     if forward is None:
         return None
     inputs = [
-        optional(forward, position)
+        forward.input_at(position)
         if position in (0, _LENGTHS)
-        else _both(b, optional(forward, position), optional(backward, position))
+        else _both(b, forward.input_at(position), backward.input_at(position))
         for position in range(_MOST_INPUTS)
     ]
     doubled = {name: forward.attrs[name] * 2 for name in _PER_DIRECTION if name in forward.attrs}
@@ -77,7 +76,7 @@ def _is_twin(forward: Node, backward: Node) -> bool:
         forward.op == backward.op
         and forward.graph is backward.graph
         and forward.attrs == backward.attrs | {"direction": "forward"}
-        and all(optional(forward, i) is optional(backward, i) for i in (0, _LENGTHS))
+        and all(forward.input_at(i) is backward.input_at(i) for i in (0, _LENGTHS))
         and len(forward.outputs) == len(backward.outputs)
         and not _depends(forward, backward)
         and not _depends(backward, forward)

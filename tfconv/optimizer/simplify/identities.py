@@ -6,7 +6,7 @@ from tfconv.ir import Builder, Node, Value
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import broadcast, constant_ints
 from tfconv.ir.rewrite import Attr, Constant, P, Rules, Scalar, has_single_use
-from tfconv.optimizer.queries import is_all, optional
+from tfconv.optimizer.queries import is_all
 
 RULES = Rules()
 
@@ -126,5 +126,5 @@ def _bounds(node: Node) -> list[list[int]] | None:
     """A Slice's starts, ends, axes and steps, if they are constants."""
     if not all(x is None or x.is_constant for x in node.inputs[1:]):
         return None
-    starts, ends, axes, steps = (constant_ints(optional(node, i)) or [] for i in range(1, 5))
+    starts, ends, axes, steps = (constant_ints(node.input_at(i)) or [] for i in range(1, 5))
     return [starts, ends, axes or list(range(len(starts))), steps or [1] * len(starts)]
