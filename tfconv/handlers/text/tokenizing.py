@@ -23,11 +23,13 @@ from tfconv.handlers.registry import handler
 from tfconv.handlers.text.regexes import matches_of
 from tfconv.handlers.text.strings import join_by_row, require_text, string_join
 from tfconv.ir import Builder, DType, Value
+from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import cast, dim, flatten, full, int64, iota, reshape, slice_axis, vector
 
 _REPLACEMENTS = (
     "every match of a literal, or of a set of characters such as [a-c,], \\s+ or [^a-z]+"
 )
+_COMMON_SEPARATORS = "\t\n/;:?!()\"-'., "  # From the rarest in prose to the commonest.
 
 
 class _Tokens(NamedTuple):
@@ -57,6 +59,22 @@ class _Tokens(NamedTuple):
     def without_empty(self, b: Builder) -> _Tokens:
         return self.where(b, b.Not(b.Equal(self.texts, "")))
 
+    def joined(self, b: Builder, count: Value) -> Value:
+        """The `count` strings that the pieces make up. Each round joins neighbouring columns."""
+        indices, shape = packed_left(b, self.rows, [count])
+        width = b.Max(b.Gather(shape, 1), 1)
+        table = b.ScatterND(full(b, vector(b, count, width), "", DType.STRING), indices, self.texts)
+        blank = full(b, vector(b, count, 1), "", DType.STRING)
+
+        def join_pairs(b: Builder, _: Value, table: Value) -> Step:
+            padded = b.Concat(table, blank, axis=1)
+            left, right = slice_axis(b, padded, 1, 0, -1, 2), slice_axis(b, padded, 1, 1, step=2)
+            table = b.StringConcat(left, right)
+            return Step([table], proceed=b.Greater(dim(b, table, 1), 1))
+
+        (table,) = loop(b, join_pairs, [table], condition=b.Greater(width, 1))
+        return flatten(b, table)
+
     def as_sparse(self, b: Builder, count: Value) -> list[Value]:
         indices, shape = packed_left(b, self.rows, [count])
         return [indices, self.texts, shape]
@@ -67,6 +85,30 @@ def _whole(b: Builder, x: Value) -> _Tokens:
     return _Tokens(texts, positions(b, texts))
 
 
+def _words(b: Builder, x: Value, separators: Iterable[str]) -> _Tokens:
+    """The pieces between separators that are not empty. No separator may hold another.
+
+    A split copies every piece, so the separators that make many pieces go last. No piece holds the
+    first separator once that is split at, and so it can mark the end of each string.
+    """
+    marker, *others = sorted(separators, key=_COMMON_SEPARATORS.find)
+
+    def split_at(texts: Value, separator: str) -> Value:
+        return b.multi("StringSplit", 2, texts, delimiter=separator)[0]
+
+    def without_empty(pieces: Value) -> Value:
+        pieces = flatten(b, pieces)
+        return b.Compress(pieces, b.Not(b.Equal(pieces, "")), axis=0)
+
+    texts = flatten(b, x)
+    markers = full(b, vector(b, length(b, texts), 1), marker, DType.STRING)
+    texts = without_empty(b.Concat(split_at(texts, marker), markers, axis=1))
+    for separator in others:
+        texts = without_empty(split_at(texts, separator))
+    is_marker = b.Equal(texts, marker)
+    return _Tokens(texts, b.CumSum(int64(b, is_marker), 0)).where(b, b.Not(is_marker))
+
+
 @handler("StringSplitV2", limits="a constant separator; no maxsplit when splitting at whitespace")
 def split(b: Builder, x: Value, separator: Value, *, maxsplit: int) -> list[Value]:
     if text := require_text(separator, "the separator"):
@@ -74,7 +116,7 @@ def split(b: Builder, x: Value, separator: Value, *, maxsplit: int) -> list[Valu
     elif maxsplit >= 0:
         raise Unsupported("has a maxsplit and no separator, where ONNX splits only at spaces")
     else:
-        tokens = _whole(b, x).split(b, string.whitespace).without_empty(b)
+        tokens = _words(b, x, string.whitespace)
     return tokens.as_sparse(b, length(b, x))
 
 
@@ -83,8 +125,11 @@ def split_at_any(b: Builder, x: Value, delimiters: Value, *, skip_empty: bool) -
     characters = require_text(delimiters, "the delimiters")
     if not characters or not characters.isascii():
         raise Unsupported("splits strings into bytes, which ONNX cannot reach")
-    tokens = _whole(b, x).without_empty(b).split(b, dict.fromkeys(characters))
-    return (tokens.without_empty(b) if skip_empty else tokens).as_sparse(b, length(b, x))
+    if skip_empty:
+        tokens = _words(b, x, dict.fromkeys(characters))
+    else:
+        tokens = _whole(b, x).without_empty(b).split(b, dict.fromkeys(characters))
+    return tokens.as_sparse(b, length(b, x))
 
 
 @handler("StaticRegexReplace", limits=_REPLACEMENTS)
@@ -96,6 +141,8 @@ def replace(b: Builder, x: Value, *, pattern: str, rewrite: str, replace_global:
         raise Unsupported(f"replaces {pattern!r}, and ONNX can replace only {_REPLACEMENTS}")
     if found.is_negated:
         return _replace_all_but(b, x, found.texts, rewrite)
+    if not rewrite:
+        return reshape(b, _words(b, x, found.texts).joined(b, b.Size(x)), b.Shape(x))
     tokens = _whole(b, x).split(b, found.texts)
     if found.in_runs:
         fenced, order = vector(b, -1, tokens.rows, -1), positions(b, tokens.rows)
