@@ -136,6 +136,46 @@ def test_dynamic_rnn_is_fused(cell, ops, lengths):
     assert [counts[op] for op in ("Loop", *ops)] == [0] + [1] * len(ops)
 
 
+class Packed:
+    """A cell whose states are one matrix, as with `state_is_tuple=False`."""
+
+    output_size = UNITS
+
+    def __init__(self, cell, order=1):
+        self.cell, self.order = cell, order
+        self.state_size = sum(cell.state_size)
+
+    def __call__(self, x, state):
+        if self.state_size == 2 * UNITS:
+            states = tf.split(state, 2, axis=1)
+        else:
+            lower = tf.slice(state, [0, 0], [-1, 2 * UNITS])
+            states = *tf.split(lower, 2, axis=1), tf.slice(state, [0, 2 * UNITS], [-1, UNITS])
+        y, (c, h, *top) = self.cell(x, states)
+        lower = tf.concat([c, h][:: self.order], 1)
+        return y, tf.concat([lower, *top], 1) if top else lower
+
+    def get_initial_state(self, inputs, batch_size, dtype):
+        return tf.zeros([batch_size, self.state_size], dtype)
+
+
+@pytest.mark.parametrize("lengths", [None, fed([3, 0]).open()])
+@pytest.mark.parametrize(
+    ("cell", "order", "start", "ops"),
+    [
+        (block_lstm, 1, None, ["LSTM"]),
+        (stacked_cells, 1, floats(2, 3 * UNITS).open(0), ["GRU", "LSTM"]),
+        (block_lstm, -1, None, ["Loop"]),
+    ],
+)
+def test_states_in_one_matrix_are_fused_unless_they_trade_places(cell, order, start, ops, lengths):
+    def body(x, lengths, start):
+        return tf.compat.v1.nn.dynamic_rnn(Packed(cell(), order), x, lengths, start, tf.float32)
+
+    counts = op_counts(check(v1(body), X, lengths, start, opsets=[18]))
+    assert [op for op in ("GRU", "LSTM", "Loop") if counts[op]] == ops
+
+
 @pytest.mark.parametrize("lengths", [None, fed([4, 2]).open()])
 def test_bidirectional_dynamic_rnn_is_one_node(lengths):
     def body(x, lengths, start):

@@ -103,7 +103,7 @@ class Algebra:
 
     def _read(self, node: Node, value: Value, columns: range) -> Formula | None:
         x = node.inputs[0]
-        if (offset := _first_column(node, value)) is not None:
+        if (offset := first_column(node, value)) is not None:
             return self.of(x, range(columns.start + offset, columns.stop + offset))
         if node.op == "MatMul":
             return self._product_with_weights(x, node.inputs[1], columns)
@@ -164,7 +164,7 @@ def width_of(matrix: Value) -> int | None:
     return shape[1] if len(shape) == 2 and isinstance(shape[1], int) else None
 
 
-def _first_column(node: Node, value: Value) -> int | None:
+def first_column(node: Node, value: Value) -> int | None:
     """Where `value` starts in the node's input, if it is a run of that input's columns."""
     if node.op == "Split" and node.attrs["axis"] == 1 and width_of(node.inputs[0]):
         earlier = [width_of(part) for part in node.outputs[: node.outputs.index(value)]]

@@ -8,12 +8,13 @@ import numpy as np
 
 from tfconv.ir import Builder, Node, Value
 from tfconv.ir.hoisting import Invariants
-from tfconv.ir.idioms import dim, vector
+from tfconv.ir.idioms import dim, slice_axis, vector
 from tfconv.ir.ops.operands import listed
 from tfconv.ir.rewrite import Declined
 from tfconv.optimizer.queries import is_zero
 from tfconv.optimizer.recurrent.algebra import Algebra
 from tfconv.optimizer.recurrent.cells import Cell, Recognizer
+from tfconv.optimizer.recurrent.packing import parts_of
 from tfconv.optimizer.recurrent.steps import Mask, Steps
 from tfconv.optimizer.recurrent.timelines import Compacted, Prefixes, Timeline, Unmasked
 
@@ -41,6 +42,9 @@ class Fusion:
         self.initial = dict(zip(self.body.inputs[2:], initial, strict=True))
         self.following = dict(zip(self.initial, self.body.outputs[1:], strict=False))
         self.mask, self.updates = self._updates()
+        self.parts = {state: parts_of(state, update) for state, update in self.updates.items()}
+        self.starts = dict(self.initial)
+        self._unpack_states()
         cells = self._cells()
         self.source = cells[0].source
         self.timeline = self._timeline(count)
@@ -70,6 +74,15 @@ class Fusion:
             return None, dict(self.following)
         mask = choices[masked[0]].mask
         return mask, {s: choices[s].fresh for s in masked if choices[s].mask == mask}
+
+    def _unpack_states(self) -> None:
+        """Each part of a packed state is a state of its own to the cells."""
+        for state, parts in self.parts.items():
+            for old, new, columns in parts:
+                self.updates.pop(state, None)
+                self.updates[old] = new
+                whole = self.initial[state]
+                self.starts[old] = slice_axis(self.b, whole, 1, columns.start, columns.stop)
 
     def _cells(self) -> list[Cell]:
         """The cells of the loop body, with each stacked cell after the one that feeds it."""
@@ -104,7 +117,7 @@ class Fusion:
             raise Declined(f"the target has no {cell.op} for {x.dtype}")
         if any(map(_has_nan, [*cell.weights, cell.peepholes])):
             raise Declined("its weights hold NaN, which the fused kernels turn into numbers")
-        starts = [self._start(self.initial[state], x) for state in cell.states]
+        starts = [self._start(self.starts[state], x) for state in cell.states]
         inputs = [x, *cell.weights, timeline.lengths, *starts, cell.peepholes]
         attrs = cell.attrs | {"direction": "reverse" if timeline.is_backwards else "forward"}
         y, *finals = b.emit(cell.op, inputs, attrs, 1 + len(starts))
@@ -127,8 +140,13 @@ class Fusion:
             if not is_zero(self.initial[state]):
                 raise Declined("it overwrites a list that was already set")
             return self.b.Unsqueeze(self._last(row, self.initial[state]), [0])
+        if parts := self.parts.get(state):
+            return self.b.Concat(*(self._final_of_cell(part.old) for part in parts), axis=1)
+        return self._final_of_cell(state)
+
+    def _final_of_cell(self, state: Value) -> Value:
         run = self._run_of(self.updates.get(state))
-        return self.timeline.final(run.final, self.initial[state], run.starts_at_zero)
+        return self.timeline.final(run.final, self.starts[state], run.starts_at_zero)
 
     def _last(self, row: Value, without_iterations: Value | None = None) -> Value:
         """The value that `row` has in the last iteration."""
@@ -144,7 +162,7 @@ class Fusion:
 
     def _holder(self, row: Value) -> Value | None:
         """The state whose next value `row` is."""
-        return next((state for state in self.updates if self.following[state] is row), None)
+        return next((state for state in self.updates if self.following.get(state) is row), None)
 
     def _stacked(self, row: Value, output: Value) -> dict[Value, Value]:
         if all(_takes_last_row(user, output) for user in output.users):
