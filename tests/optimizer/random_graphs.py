@@ -272,6 +272,22 @@ def convolve(g, x):
 
 
 @step(SMOOTH)
+def downsample(g, x):
+    ones, strides = [1] * (x.rank - 2), [g.pick([1, 2, 2]) for _ in range(x.rank - 2)]
+
+    def pointwise(y, **attrs):
+        return g.b.Conv(y, g.weights(y.shape[1], y.shape[1], *ones), g.weights(y.shape[1]), **attrs)
+
+    def layer(y):
+        y = g.b.Relu(g.b.Add(pointwise(y), y)) if g.chance() else y
+        if g.chance():
+            return pointwise(y, strides=strides, pads=[g.pick([0, 0, 1])] * 2 * len(ones))
+        return g.b.AveragePool(pointwise(y), kernel_shape=ones, strides=strides)
+
+    return channels_first(g, x, layer)
+
+
+@step(SMOOTH)
 def resize(g, x):
     scales, mode = [1, 1, g.pick([1, 1.25, 2]), g.pick([1, 1.25, 2])], g.pick(["linear", "nearest"])
     if x.rank != 4:

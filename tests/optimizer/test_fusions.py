@@ -248,3 +248,22 @@ def test_a_residual_before_a_layer_normalization_is_a_sum():
 
     assert optimized(block, ("n", 3, 4), ("n", 3, 4)) == ["Sum", "LayerNormalization"]
     assert optimized(block, ("n", 3, 4), (1, 1, 4)) == ["Add", "LayerNormalization"]
+
+
+@pytest.mark.parametrize(
+    ("widths", "fill", "last_weight", "is_dropped"),
+    [
+        ([[0, 0], [0, 2]], 0, 1, True),
+        ([[0, 0], [0, 2]], 0, np.inf, False),
+        ([[0, 0], [0, 2]], 0.5, 1, False),
+        ([[0, 0], [1, 1]], 0, 1, False),
+        ([[0, 1], [0, 2]], 0, 1, False),
+    ],
+)
+def test_a_product_skips_trailing_zeros(widths, fill, last_weight, is_dropped):
+    matrix = np.concatenate([weights(4, 2), np.float32([[last_weight, 1]])])
+
+    def layer(x):
+        return tf.pad(x, widths, constant_values=fill)[:, None] @ matrix
+
+    assert ("Pad" not in ops(layer, floats(2, 3).open(0))) == is_dropped

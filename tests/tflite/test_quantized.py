@@ -32,6 +32,25 @@ def test_weights_stay_in_eight_bits():
         assert convert(model).ByteSize() < 1.3 * len(model.pack())
 
 
+@pytest.mark.parametrize("op", ["CONV_2D", "FULLY_CONNECTED"])
+def test_a_float_layers_weights_are_decoded_once(op, tmp_path):
+    shapes, options = [(1, 128), (64, 128)], {}
+    if op == "CONV_2D":
+        shapes, options = [(1, 4, 4, 16), (32, 3, 3, 16)], window("SAME")
+    kernel = filters(INT8, *shapes[1])[0]
+    model = Model(call(op, floats(*shapes[0]), kernel, weights(shapes[1][0]), **options))
+    converted = convert(model)
+    assert converted.ByteSize() < 1.3 * len(model.pack())
+
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    settings.optimized_model_filepath = str(tmp_path / "loaded.onnx")
+    session = onnxruntime.InferenceSession(converted.SerializeToString(), settings)
+    assert not {"Cast", "DequantizeLinear"} & op_counts(onnx.load(tmp_path / "loaded.onnx")).keys()
+    (expected,) = run_onnx(convert(model, dequantize=True), model.feed).values()
+    np.testing.assert_allclose(session.run(None, model.feed)[0], expected, atol=1e-5)
+
+
 def test_dequantizing_gives_a_float_model_that_keeps_each_range():
     """The range of the result implies a ReLU6, which the file therefore leaves out."""
     x, result = levels(INT8, 1, 5, 5, 8), Scaled("int8", 6 / 255, -128)

@@ -8,7 +8,7 @@ from importlib import import_module
 from tfconv.ir import Context, Graph
 from tfconv.ir.dialects import STABLEHLO
 from tfconv.ir.rewrite import OnnxStage, Pass, Rules
-from tfconv.optimizer.fusions import activations, affine, dense, images, normalization
+from tfconv.optimizer.fusions import activations, affine, dense, downsampling, images, normalization
 from tfconv.optimizer.layout import choose_layouts, transposes
 from tfconv.optimizer.simplify import casts, identities, reshapes, upsampling
 from tfconv.optimizer.simplify.sizes import rebuild_sizes
@@ -48,6 +48,7 @@ PASSES = [
     Pass("choose layouts", choose_layouts),
     Pass("rebuild transposed sizes", rebuild_sizes, needs=["Shape", "Size"]),
     Pass("fuse layers", Rules(dense.RULES, images.RULES, transposes.RULES, _GLUE).apply),
+    Pass("downsample earlier", downsampling.RULES.sweep, needs=["Conv"]),
     Pass(
         "keep residuals apart", f"{__name__}.fusions.residuals:RULES.sweep", ["LayerNormalization"]
     ),
@@ -56,9 +57,12 @@ PASSES = [
     Pass(
         "use integer kernels", f"{__name__}.fusions.integer_kernels:RULES.apply", ["QuantizeLinear"]
     ),
-    # Last, since it leaves nodes on constants, which the other passes would fold again.
+    # Last, since these leave nodes on constants, which the other passes would fold again.
     Pass(
         "store weights once", f"{__name__}.precision.sharing:store_weights_once", ["Gemm", "MatMul"]
+    ),
+    Pass(
+        "decode weights at load", f"{__name__}.precision.decoding:RULES.sweep", ["DequantizeLinear"]
     ),
 ]
 

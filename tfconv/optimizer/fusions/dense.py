@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tfconv.ir import Builder, Node, Value
-from tfconv.ir.idioms import flatten
-from tfconv.ir.rewrite import Constant, P, Rules, Var
-from tfconv.optimizer.queries import varies_only_along
+from tfconv.ir.idioms import flatten, slice_axis
+from tfconv.ir.rewrite import Constant, Ints, Maybe, P, Rules, Var
+from tfconv.optimizer.queries import is_moderate, varies_only_along
 from tfconv.optimizer.simplify.reshapes import reshaped_to
 
 RULES = Rules()
@@ -17,6 +19,7 @@ _ROWS = P["Flatten", "Reshape"]("x", ...).having(rank=2)
 _FLAT_PRODUCT = P.MatMul(_ROWS, _WEIGHTS, name="y").single_use()
 _BIAS = Var("bias").where(lambda bias: bias.rank in (1, 2))
 _FLAT_DENSE = P.Add(_FLAT_PRODUCT, _BIAS).optional().single_use()
+_PADDED = P.Pad("x", Ints("widths"), Maybe(0), mode=lambda mode: mode in (None, "constant"))
 
 
 @RULES.matching(P.Add(_PRODUCT, "bias"))
@@ -25,6 +28,22 @@ def gemm(b: Builder, x: Value, weights: Value, y: Value, bias: Value) -> Value |
         return None  # onnxruntime has a kernel for quantized weights in a MatMul, but not a Gemm.
     fits = y.dtype.is_float and varies_only_along(bias, y, 0, 1) and b.target.has("Gemm", y.dtype)
     return b.Gemm(x, weights, bias) if fits else None
+
+
+@RULES.matching(P.MatMul(P.Unsqueeze(_PADDED, Ints("axes")).optional(), Constant("weights")))
+def skip_padded_features(
+    b: Builder, x: Value, widths: list[int], weights: Value, axes: Sequence[int] = ()
+) -> Value | None:
+    """Zeros after the last feature add nothing, as when a frame is padded for its DFT."""
+    *others, added = widths
+    if any(others) or added <= 0 or weights.rank != 2 or not x.shape:
+        return None
+    kept = x.shape[-1]
+    if not (isinstance(kept, int) and kept > 0) or len(x.shape) + len(axes) - 1 in axes:
+        return None
+    if not is_moderate(slice_axis(b, weights, 0, kept)):
+        return None
+    return b.MatMul(b.Unsqueeze(x, axes) if axes else x, slice_axis(b, weights, 0, 0, kept))
 
 
 @TENSORDOTS.matching(P.MatMul("x", Constant("weights")))
