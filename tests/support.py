@@ -14,7 +14,7 @@ import tfconv
 from tests.seeding import generator
 
 raw = tf.raw_ops
-NEWEST_OPSET = onnx.defs.onnx_opset_version()
+NEWEST_OPSET = min(28, onnx.defs.onnx_opset_version())
 
 
 @dataclass(frozen=True)
