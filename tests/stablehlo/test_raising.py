@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from jax import lax, nn
 
+from tests.rows.stablehlo import NHWC, pool
 from tests.stablehlo.cases import check
-from tests.support import floats, weights
+from tests.support import fed, floats, weights
 
 
 def ops_of(model):
@@ -88,3 +89,18 @@ def test_loop_that_runs_past_the_end_keeps_its_clamps():
         return lax.fori_loop(0, 4, step, x)
 
     assert "Loop" in ops_of(check(shifted, floats(4, 2)))
+
+
+@pytest.mark.parametrize("activation", [nn.relu, jnp.negative])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_max_pool_keeps_a_nan_from_a_layer_and_makes_none(activation, dtype):
+    image = floats(1, 12, 12, 1, dtype=dtype).array.copy()
+    image[0, [0, 3, 4, 11], [0, 4, 9, 11]] = np.nan
+    image[0, 8, 2:4, 0] = np.inf, -np.inf
+    kernel = np.linspace(-1, 1, 16, dtype=dtype).reshape(1, 1, 1, 16)
+
+    def layers(x):
+        x = lax.conv_general_dilated(x, kernel, (1, 1), "SAME", None, None, NHWC)
+        return nn.relu(pool(activation(x)))
+
+    assert ops_of(check(layers, fed(image), opsets=[13, 18])).count("MaxPool") == 1

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.arrays.accumulation import Reduction, accumulate
 from tfconv.handlers.arrays.cumulative import scan_by_doubling
 from tfconv.handlers.common.operands import Call
-from tfconv.handlers.images.pooling import max_pool, may_be_masked
+from tfconv.handlers.images.pooling import max_pool
 from tfconv.handlers.registry import handler
 from tfconv.handlers.stablehlo.bodies import Body, identity, with_initial
 from tfconv.handlers.stablehlo.operands import arranged, expanded, is_whole, scalars, transposed
@@ -31,6 +30,7 @@ from tfconv.ir.idioms import (
 )
 from tfconv.ir.ops.operands import known_size
 from tfconv.ir.regions import Region
+from tfconv.ir.shapes import may_be_nan
 
 
 class Axis(NamedTuple):
@@ -158,10 +158,7 @@ def _pooled(b: Builder, reduction: Reduction, x: Value, axes: list[Axis]) -> Val
     pixels = sizes[len(batch) : len(batch) + len(spatial)]
     y = reshape(b, x, product(b, batch), *pixels, product(b, channels))
     if reduction == "Add":
-        y = b.Transpose(y, perm=[0, len(spatial) + 1, *range(1, len(spatial) + 1)])
-        pads = {"pads": lows + highs, "count_include_pad": 1} if any(lows + highs) else {}
-        y = b.AveragePool(y, kernel_shape=kernel, strides=strides, **pads)
-        y = b.Transpose(y, perm=[0, *range(2, len(spatial) + 2), 1])
+        y = _averages(b, y, kernel, strides, lows + highs)
     else:
         pairs = [n for pair in zip(lows, highs, strict=True) for n in pair]
         y = _maxima(b, b.Neg(y) if reduction == "Min" else y, kernel, strides, pairs)
@@ -172,19 +169,31 @@ def _pooled(b: Builder, reduction: Reduction, x: Value, axes: list[Axis]) -> Val
 
 
 def _maxima(b: Builder, x: Value, kernel: list[int], strides: list[int], pads: list[int]) -> Value:
-    """MaxPool may pass over a NaN. Finding one costs a second pooling, which layers are spared."""
-    pool = partial(
-        max_pool,
+    """MaxPool may pass over a NaN. An average keeps it, and makes none of what is not negative."""
+    y = max_pool(
         b,
+        x,
         ksize=[1, *kernel, 1],
         strides=[1, *strides, 1],
         padding="EXPLICIT",
         explicit_paddings=[0, 0, *pads, 0, 0],
+        xla_compiled=True,
     )
-    y = pool(x, xla_compiled=True)
-    if not may_be_masked(x):
+    if not may_be_nan(x):
         return y
-    return b.Where(b.Greater(pool(cast(b, b.IsNaN(x), x.dtype)), 0), math.nan, y)
+    positive = b.Relu(cast(b, x, DType.FLOAT32) if x.dtype is DType.FLOAT64 else x)
+    zero_or_nan = b.Relu(b.Neg(_averages(b, positive, kernel, strides, pads[::2] + pads[1::2])))
+    return b.Sub(y, cast(b, zero_or_nan, y.dtype))
+
+
+def _averages(
+    b: Builder, x: Value, kernel: list[int], strides: list[int], pads: list[int]
+) -> Value:
+    """Of a channels-last `x`, in which the padding counts."""
+    y = b.Transpose(x, perm=[0, len(kernel) + 1, *range(1, len(kernel) + 1)])
+    padding = {"pads": pads, "count_include_pad": 1} if any(pads) else {}
+    y = b.AveragePool(y, kernel_shape=kernel, strides=strides, **padding)
+    return b.Transpose(y, perm=[0, *range(2, len(kernel) + 2), 1])
 
 
 def _padded(b: Builder, x: Value, fill: Value, axes: list[Axis]) -> Value:
