@@ -25,7 +25,11 @@ HARMLESS = {
         grad_a grad_b grad_x grad_y capacity timeout_ms max_load_factor initial_num_buckets
         use_inter_op_parallelism force_synchronous use_unbounded_threadpool parallel_copy
         use_default_device replicate_on_split slack_period legacy_autotune buffer_size_min
-        serialized_options""",
+        serialized_options Xla.indices_are_sorted""",
+    "spreads the work over devices": """XlaSharding.sharding XlaSharding.unspecified_dims
+        use_shardy_partitioner""",
+    "lets an accelerator round more coarsely than the CPU": "Xla.precision_config",
+    "repeats the signature of the module's main function": "Sout has_token_input_output",
     "names something, or words a message": """message summarize frame_name tensor_array_name
         use_node_name_sharing metadata is_files""",
     "only makes TensorFlow stop": """Gather.validate_indices DenseToDense.validate_indices
@@ -38,7 +42,8 @@ HARMLESS = {
         DEPTHWISE_CONV_2D.depth_multiplier input_ragged_rank SparseCross.internal_type
         MaxPoolGradWithArgmax.ksize MaxPoolGradWithArgmax.strides MaxPoolGradWithArgmax.padding""",
     "leaves the result undefined, so ours is one of those allowed": """Empty.init TopKV2.sorted
-        deterministic ApproxTopK.recall_target ApproxTopK.reduction_input_size_override""",
+        deterministic ApproxTopK.recall_target ApproxTopK.reduction_input_size_override
+        XlaVariadicSort.is_stable""",
     "changes only the gradient": "sparse_gradient",
     "changes only how LiteRT rounds": "asymmetric_quantize_inputs pot_scale_int16",
     "identifies a source of data, whose outputs become the model's inputs": """

@@ -146,7 +146,7 @@ tfconv.convert_graph(sys.argv[1], verify=False)
 print(*{name.split(".")[2] for name in sys.modules if name.startswith("tfconv.handlers.")})"""
     loaded = in_a_fresh_process(program, tanh_file)
     assert "elementwise" in loaded
-    assert {"flow", "images", "sparse", "text", "tflite"}.isdisjoint(loaded)
+    assert {"flow", "images", "sparse", "stablehlo", "text", "tflite", "xla"}.isdisjoint(loaded)
 
 
 def test_every_op_is_found_without_importing_every_module():

@@ -51,6 +51,29 @@ def test_exported_file_keeps_its_names_and_is_verified(tmp_path):
     assert conversion.verification.status == "verified"
 
 
+def test_a_newer_calling_convention_is_refused():
+    definition = graph_of(b"", [X], [X])
+    next(node for node in definition.node if node.op == "XlaCallModule").attr["version"].i = 11
+    with pytest.raises(ReadError, match="version 11 of JAX's calling convention"):
+        tfconv.convert_graph(definition)
+
+
+def test_disabled_shape_assertions_are_not_checked():
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n", constraints=["n >= 4"]), X.dtype)
+    function = jax.jit(lambda x: x * x + 1)
+    with pytest.raises(UnsupportedModelError, match="fails on these input shapes"):
+        tfconv.convert_graph(jax.export.export(function)(spec), inputs=["x[3]"], verify=False)
+    definition = tf.function(
+        jax2tf.convert(function, polymorphic_shapes=["n"], polymorphic_constraints=["n >= 4"]),
+        autograph=False,
+    )
+    definition = definition.get_concrete_function(tf.TensorSpec([None], name="x")).graph
+    definition = definition.as_graph_def()
+    call = next(node for node in definition.node if node.op == "XlaCallModule")
+    call.attr["disabled_checks"].list.s.append(b"shape_assertions")
+    compare(definition, [X], [function(X)], [18], inputs=["x:0[3]"], outputs=["Identity:0"])
+
+
 def test_first_divergence_names_the_op_and_its_line(tmp_path):
     with pytest.raises(MismatchError) as error:
         tfconv.convert_graph(save(tmp_path), handlers={"tanh": lambda b, x: b.Sigmoid(x)})

@@ -17,7 +17,7 @@ from tests.support import Fed, assert_same, fed, run_onnx
 _OPTIONS = {name.upper()[:-7]: name for name in vars(schema.BuiltinOptions) if "Options" in name}
 _OPTIONS_BY_PATTERN = {
     r".*POOL_2D": "Pool2DOptions",
-    r"SUM|MEAN|REDUCE_.*": "ReducerOptions",
+    r"SUM|MEAN|REDUCE_(?!WINDOW).*": "ReducerOptions",
     r"CONV_3D_TRANSPOSE": "Conv3DOptions",
     r"L2_NORMALIZATION": "L2NormOptions",
     r"UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNNOptions",

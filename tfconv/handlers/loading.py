@@ -9,7 +9,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
-from tfconv.ir.dialects import DIALECTS, TF, dialect_of, unqualified
+from tfconv.ir.dialects import DIALECTS, TF, dialect_of
 
 # A decorator or a call at the top level of a module, with its continuation lines.
 _REGISTRATION = re.compile(r"\n@?\w+\((.*(?:\n .*)*)")
@@ -30,7 +30,7 @@ def load(op: str, registered: Container[str]) -> None:
 
 
 def modules_naming(op: str) -> list[str]:
-    name = _normalized(unqualified(op).removeprefix("Custom:").removeprefix("Addons>"))
+    name = _normalized(re.split(r"[.:>]", op)[-1])  # Without "Addons>", "chlo." and the like.
     return [module for module, words in _mentions(dialect_of(op)).items() if name in words]
 
 

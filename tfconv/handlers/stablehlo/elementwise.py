@@ -32,16 +32,17 @@ def onnx_op(op: str, *, on_bools: str = "") -> Callable[..., Value]:
     return lambda b, *xs: b.apply(on_bools if on_bools and xs[0].dtype is DType.BOOL else op, *xs)
 
 
-def _register_onnx_ops(prefix: str, **ops: str) -> None:
+def _register_onnx_ops(ops: dict[str, str]) -> None:
     for name, op in ops.items():
-        elementwise(prefix + name, onnx_op(op))
+        elementwise(name, onnx_op(op))
 
 
-_register_onnx_ops("", abs="Abs", ceil="Ceil", cosine="Cos", exponential="Exp", floor="Floor")
-_register_onnx_ops("", log="Log", logistic="Sigmoid", round_nearest_even="Round", sign="Sign")
-_register_onnx_ops("", sine="Sin", sqrt="Sqrt", tan="Tan", tanh="Tanh")
-_register_onnx_ops("chlo.", acos="Acos", acosh="Acosh", asin="Asin", asinh="Asinh", atan="Atan")
-_register_onnx_ops("chlo.", atanh="Atanh", cosh="Cosh", erf="Erf", sinh="Sinh", tan="Tan")
+_register_onnx_ops({"abs": "Abs", "ceil": "Ceil", "floor": "Floor", "round_nearest_even": "Round"})
+_register_onnx_ops({"exponential": "Exp", "log": "Log", "logistic": "Sigmoid", "sqrt": "Sqrt"})
+_register_onnx_ops({"cosine": "Cos", "sign": "Sign", "sine": "Sin", "tan": "Tan", "tanh": "Tanh"})
+_register_onnx_ops({"chlo.acos": "Acos", "chlo.asin": "Asin", "chlo.atan": "Atan"})
+_register_onnx_ops({"chlo.acosh": "Acosh", "chlo.asinh": "Asinh", "chlo.atanh": "Atanh"})
+_register_onnx_ops({"chlo.cosh": "Cosh", "chlo.erf": "Erf", "chlo.sinh": "Sinh", "chlo.tan": "Tan"})
 elementwise("add", onnx_op("Add", on_bools="Or"), linear=True)
 elementwise("subtract", onnx_op("Sub"), linear=True)
 elementwise("negate", onnx_op("Neg"), linear=True)

@@ -36,8 +36,9 @@ class _Scope(NamedTuple):
 
 
 class Importer:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, *, asserts_shapes: bool = True) -> None:
         self._module = module
+        self._asserts_shapes = asserts_shapes
         self._sizes: dict[str, int] = {}
         self.unknown_calls: list[str] = []
 
@@ -87,7 +88,8 @@ class Importer:
             name = f"{scope.prefix}{label.replace('/', '_')}.{position}"
             operands = [values[number] for number in numbers]
             if kind == custom_calls.ASSERTION:
-                _assert(scope, block, name, operands[0], attrs)
+                if self._asserts_shapes:
+                    _assert(scope, block, name, operands[0], attrs)
                 continue
             results = self._apply(scope, op, kind, name, operands, attrs)
             if len(results) != len(op["results"]):
