@@ -13,6 +13,7 @@ from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import dim, reshape
 from tfconv.target import Target
 from tfconv.target.inspection import check_model
+from tfconv.target.restrictions import DEFAULT_ACTIVATIONS
 from tfconv.verify.runtimes.other_runtimes import SESSIONS
 
 X, IMAGE = floats(2, 3, 4), floats(1, 2, 4, 4)
@@ -164,6 +165,16 @@ def test_lengths_come_with_a_clip_that_does_nothing(op, tmp_path):
     assert "clip" in attributes(converted, op)[0]
     assert "clip" not in attributes(recurrent(op, dynamic=True).check(13), op)[0]
     run_in("openvino", converted, tmp_path)
+
+
+@pytest.mark.parametrize("op", GATES)
+def test_default_activations_are_not_listed_for_two_directions(op, tmp_path):
+    attrs = {"direction": "bidirectional", "activations": DEFAULT_ACTIVATIONS[op] * 2}
+    converted = recurrent(op, **attrs).check(13)
+    assert "activations" not in attributes(converted, op)[0]
+    run_in("opencv", converted, tmp_path)
+    masked = recurrent(op, np.int32([5, 2, 1]), **attrs).check(13)
+    assert ("activations" in attributes(masked, op)[0]) == (op == "LSTM")
 
 
 LENGTHS, STATE = np.int32([5, 2, 1]), floats(2, 3, 2) / 3

@@ -8,6 +8,8 @@ from __future__ import annotations
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.graph import operands
 from tfconv.ir.rewrite import EDITED, Constant, Maybe, P, Replacement, Rules, Scalar, Var
+from tfconv.legalizer.workarounds.recurrent.layer import OPS, Layer
+from tfconv.target.restrictions import DEFAULT_ACTIVATIONS
 
 RULES = Rules()
 
@@ -64,6 +66,20 @@ def _depends_on(node: Node, other: Node) -> bool:
         seen |= earlier
         reached += earlier
     return other in seen
+
+
+@RULES.on(*OPS)
+def default_activations_go_unnamed(b: Builder, node: Node) -> Replacement:
+    """OpenCV refuses a list for two directions.
+
+    An LSTM with `sequence_lens` keeps its list, since OpenCV would run it and ignore them.
+    """
+    if node.attrs.get("activations") != DEFAULT_ACTIVATIONS[node.op] * 2:
+        return None
+    if node.op == "LSTM" and Layer(node).lengths:
+        return None
+    node.attrs = {name: value for name, value in node.attrs.items() if name != "activations"}
+    return EDITED
 
 
 @RULES.on("Loop")
