@@ -10,7 +10,7 @@ import pytest
 from tests.legalizer.harness import Nodes, assert_same, floats, ints, one
 from tfconv.ir import DType
 from tfconv.ir.control import Step, loop
-from tfconv.ir.idioms import dim, reshape
+from tfconv.ir.idioms import dim, pad_axis, reshape
 from tfconv.target import Target
 from tfconv.target.inspection import check_model
 from tfconv.target.restrictions import DEFAULT_ACTIVATIONS
@@ -149,6 +149,17 @@ def test_a_reshape_that_may_be_empty_needs_no_bool(shape, tmp_path):
 @pytest.mark.parametrize("sizes", [[-1, 2], [6, 1]])
 def test_a_reshape_to_run_time_sizes_takes_minus_one(sizes):
     one("Reshape", floats(2, 3), np.array(sizes), allowzero=1).check(13)
+
+
+@pytest.mark.parametrize("kept", [0, 2, 6])
+def test_rows_are_padded_to_a_fixed_number_without_a_pad(kept, tmp_path):
+    def body(b, x, flags):
+        rows = b.Gather(x, b.Gather(b.NonZero(flags), 0))
+        return pad_axis(b, rows, 0, 0, b.Sub(4, dim(b, rows, 0)))
+
+    converted = Nodes(body, floats(6, 2), np.arange(6) < kept).check(13)
+    assert converted.ops == {"Concat", "Gather", "NonZero", "Slice"}
+    run_in("openvino", converted, tmp_path)
 
 
 def test_an_int32_bias_is_arranged_before_it_is_dequantized():

@@ -1,10 +1,11 @@
-"""Avoid the cases in which onnxruntime accepts a legal node and then gets it wrong."""
+"""Avoid the cases in which a runtime, mostly onnxruntime, gets a legal node wrong."""
 
 from tfconv.legalizer.registry import WORKAROUNDS
 from tfconv.legalizer.workarounds import (
     elementwise,
     empty,
     fusions,
+    padding,
     pooling,
     quantization,
     reductions,
@@ -15,6 +16,7 @@ __all__ = [
     "elementwise",
     "empty",
     "fusions",
+    "padding",
     "pooling",
     "quantization",
     "reductions",
