@@ -79,3 +79,11 @@ def test_a_kernel_that_only_an_old_onnxruntime_lacks_names_the_upgrade(monkeypat
     monkeypatch.setattr("importlib.metadata.version", lambda _: "1.999.0")
     with pytest.raises(RuntimeError, match="NOT_IMPLEMENTED"):
         onnx_model.OnnxSession(path)
+
+
+def test_a_mismatch_in_an_old_onnxruntime_names_the_upgrade(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "1.23.2")
+    with tf.Graph().as_default() as graph:
+        tf.cos(tf.compat.v1.placeholder(tf.float32, [2]))
+    with pytest.raises(tfconv.MismatchError, match="--upgrade onnxruntime"):
+        tfconv.convert_graph(graph, handlers={"Cos": lambda b, x: b.Sin(x)})

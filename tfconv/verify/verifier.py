@@ -27,6 +27,7 @@ from tfconv.verify.runtimes.host import Rejection
 from tfconv.verify.runtimes.lite_source import LiteSource
 from tfconv.verify.runtimes.source import Feed, Source
 from tfconv.verify.runtimes.tensorflow_source import TensorFlowSource
+from tfconv.verify.runtimes.upgrades import upgrade_advice
 from tfconv.verify.runtimes.worker import Worker, uninterrupted
 from tfconv.verify.second_runtime import SecondRuntime
 from tfconv.verify.survey import Survey, weights_of
@@ -88,6 +89,8 @@ class Verifier:
             outcome = Verification("not verified", str(obstacle))
         except Fault as fault:
             outcome = Verification("mismatch", str(fault))
+        if outcome.status == "mismatch" and (advice := upgrade_advice()):
+            outcome = replace(outcome, reason=f"{outcome.reason}; {advice}")
         if outcome.status == "verified":
             remarks = filter(None, [model.original.remark, outcome.reason])
             outcome = replace(outcome, reason="; ".join(remarks))
