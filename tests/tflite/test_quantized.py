@@ -123,6 +123,19 @@ def test_weights_are_unsigned_unless_the_target_takes_them_signed(tmp_path):
     assert kernel_type(target="tensorrt") == onnx.TensorProto.INT8
 
 
+@pytest.mark.parametrize(
+    ("weight", "stored_as"), [(64, "INT8"), (-64, "INT8"), (65, "UINT8"), (-65, "UINT8")]
+)
+def test_weights_stay_signed_while_two_products_fit_in_16_bits(weight, stored_as):
+    x = slot(fed(np.full((2, 32), 127, np.int8)), INT8)
+    kernel = slot(np.full((16, 32), weight, np.int8), Scaled("int8", 0.01))
+    bias = stored(Scaled("int32", INT8.scale * 0.01), 16)
+    model = Model(call("FULLY_CONNECTED", x, kernel, bias, out=Scaled("int8", 2.0)))
+    graph = Case("", model, steps=1).check(18).graph
+    largest = max(graph.initializer, key=lambda tensor: len(tensor.raw_data))
+    assert onnx.TensorProto.DataType.Name(largest.data_type) == stored_as
+
+
 def test_int8_inputs_and_outputs_convert_for_a_target_that_cannot_cast_them():
     x = levels(INT8, 1, 5, 5, 8)
     model = Model(call("CONV_2D", x, *filters(INT8, 4, 3, 3, 8), out=INT8, **window("SAME")))

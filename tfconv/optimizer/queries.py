@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from tfconv.ir import DType, Value
+from tfconv.ir import Builder, DType, Value
 from tfconv.ir.ops import Trait, ops_with
+from tfconv.ir.shapes.ranges import magnitude
+from tfconv.target import profile_of
 
 # Beyond this a constant may be there for its rounding or its overflow, as in x + 2**23 - 2**23.
 LARGEST_MODERATE = 2.0**20
+# Without VNNI, x86 adds two products of a uint8 and an int8 in 16 bits. Up to here they fit.
+_LARGEST_SAFE_SIGNED = 64
 
 
 def is_all(value: Value, number: float) -> bool:
@@ -44,3 +48,8 @@ def varies_only_along(operand: Value, x: Value, *axes: int) -> bool:
         return False
     aligned = enumerate(operand.shape, len(x.shape) - len(operand.shape))
     return all(dim == 1 or (axis in axes and dim == x.shape[axis]) for axis, dim in aligned)
+
+
+def may_stay_signed(b: Builder, weights: Value) -> bool:
+    """Whether the faster kernels for int8 `weights` are exact on all of the target's processors."""
+    return profile_of(b).int8_weights or magnitude(weights) <= _LARGEST_SAFE_SIGNED

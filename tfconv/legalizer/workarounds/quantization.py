@@ -7,7 +7,7 @@ from tfconv.ir.idioms import cast, zeros
 from tfconv.ir.rewrite import Constant, Maybe, P, Var
 from tfconv.ir.shapes import fits
 from tfconv.legalizer.registry import WORKAROUNDS
-from tfconv.target import profile_of
+from tfconv.optimizer.queries import may_stay_signed
 
 _SIGNED_WEIGHTS = P.DequantizeLinear(
     Var("levels").having(dtype=DType.INT8), "scale", Maybe("zero"), node="weights"
@@ -20,10 +20,12 @@ def unsigned_weights(
 ) -> Value | None:
     """On x86 without VNNI, the fused kernel for int8 weights adds pairs of products in 16 bits.
 
-    That saturates. The kernel for uint8 weights does not, and nor does the depthwise one.
+    Large weights saturate that. The kernel for uint8 weights is exact, as is the depthwise one.
     """
     # onnxruntime makes a pair of ops unsigned by itself.
-    if levels.op == "QuantizeLinear" or _is_depthwise(node) or _takes_signed_weights(b):
+    if levels.op == "QuantizeLinear" or _is_depthwise(node):
+        return None
+    if not b.target.has("DequantizeLinear", DType.UINT8) or may_stay_signed(b, levels):
         return None
 
     def raised(signed: Value) -> Value:
@@ -52,10 +54,6 @@ def bias_is_arranged_as_integers(
 def _is_depthwise(node: Node) -> bool:
     groups, shape = node.attrs.get("group", 1), node.inputs[1].shape
     return groups > 1 and shape is not None and shape[:2] == (groups, 1)
-
-
-def _takes_signed_weights(b: Builder) -> bool:
-    return profile_of(b).int8_weights or not b.target.has("DequantizeLinear", DType.UINT8)
 
 
 @WORKAROUNDS.matching(

@@ -9,7 +9,6 @@ from tfconv.ir.dtypes import NIBBLES
 from tfconv.ir.idioms import cast
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.rewrite import OnnxStage, Rules
-from tfconv.ir.shapes import bounds
 from tfconv.optimizer.precision.codes import (
     BYTES,
     Coded,
@@ -20,11 +19,10 @@ from tfconv.optimizer.precision.codes import (
 )
 from tfconv.optimizer.precision.lookups import Stored, lookup_rules
 from tfconv.optimizer.precision.recipes import VIEWS, Recipes, unfolded
+from tfconv.optimizer.queries import may_stay_signed
 from tfconv.target import profile_of
 
 _EXACT = (DType.INT32, DType.INT64, DType.FLOAT32, DType.FLOAT64)
-# Without VNNI, x86 adds two products of a uint8 and an int8 in 16 bits. Up to here they fit.
-_LARGEST_SAFE_SIGNED = 64
 
 
 def keep_weights_quantized(stage: OnnxStage) -> bool:
@@ -67,9 +65,8 @@ class _Products:
         return cast(b, b.MatMulInteger(left, right, left_zero, right_zero), node.output.dtype)
 
     def _for_integer_kernels(self, b: Builder, codes: Value, *, is_right: bool) -> Stored:
-        stored, reach = Stored(codes, 0), bounds(codes)
-        is_safe = profile_of(b).int8_weights or (reach and reach.magnitude <= _LARGEST_SAFE_SIGNED)
-        if codes.dtype is DType.INT8 and not (is_right and is_safe):
+        stored = Stored(codes, 0)
+        if codes.dtype is DType.INT8 and not (is_right and may_stay_signed(b, codes)):
             stored = Stored(b.BitwiseXor(cast(b, codes, DType.UINT8), 128), 128)
         self.stored.append(stored)
         return stored
