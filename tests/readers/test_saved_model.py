@@ -91,7 +91,7 @@ def test_one_of_several_signatures_must_be_chosen(tmp_path):
     root.thrice = tf.function(lambda x: 3 * x, input_signature=[ROWS])
     tf.saved_model.save(root, str(tmp_path), {"twice": root.twice, "thrice": root.thrice})
     assert_gives(tmp_path, {"x": X}, {"output_0": 3 * X}, signature="thrice")
-    with pytest.raises(ReadError, match="'thrice', 'twice'; pick with --signature_def"):
+    with pytest.raises(ReadError, match="'thrice', 'twice'; pick with --signature-def"):
         read(tmp_path)
     with pytest.raises(ReadError, match="nearest first, it has 'twice', 'thrice'"):
         read(tmp_path, signature="twce")

@@ -157,7 +157,7 @@ def test_a_module_gives_its_inference_trace(tmp_path):
     "traces", [[(ROWS, True)], [(ROWS, False), (tf.TensorSpec([5], name="x"), False)]]
 )
 def test_a_module_without_one_inference_trace_lists_them(tmp_path, traces):
-    with pytest.raises(ReadError, match=r"--concrete_function: .*\d for 'x=float32\[-1,3\], train"):
+    with pytest.raises(ReadError, match=r"--concrete-function: .*\d for 'x=float32\[-1,3\], train"):
         read(module(tmp_path, *traces))
     assert read(tmp_path, concrete_function=0).output_names == ["output_0"]
 
@@ -167,4 +167,4 @@ def test_the_other_signatures_are_named(tmp_path):
     tf.saved_model.save(
         tf.Module(), str(tmp_path), {"serving_default": function, "other": function}
     )
-    assert read(tmp_path).notes[0].endswith("also has 'other'.")
+    assert read(tmp_path).notes[0].endswith("--signature-def picks another: 'other'.")

@@ -11,9 +11,11 @@ from tfconv.errors import UsageError
 from tfconv.text import printable
 from tfconv.version import __version__
 
-_OTHER_COMMANDS = """other commands: `tfconv verify SOURCE MODEL.onnx` checks a model made earlier;
-`tfconv coverage [MODEL]` says what converts, at which opset, and for which target.
-exit status: 0 written, 1 cannot read or convert, 2 wrong usage, 3 mismatch."""
+_OTHER_COMMANDS = """other commands:
+  tfconv verify SOURCE MODEL.onnx   check a model made earlier
+  tfconv coverage [MODEL]           say what converts, and at which opset
+
+exit status: 0 written, 1 cannot read or convert, 2 wrong usage, 3 mismatch"""
 
 
 def main(arguments: list[str]) -> int:
@@ -53,12 +55,14 @@ def _debugging(enabled: bool) -> AbstractContextManager[None]:
 def _parser() -> shared.Parser:
     parser = shared.Parser(
         "tfconv",
-        "Convert a TensorFlow model to ONNX, and check the result against the original.",
+        "Convert a TensorFlow, Keras, TFLite, TensorFlow.js or JAX model to ONNX,\n"
+        "and check the result against the original.",
         usage="%(prog)s MODEL [--output FILE] [--opset N] [options]",
         epilog=_OTHER_COMMANDS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("source", nargs="?", metavar="MODEL", help="a model's path; its format is detected")
+    add("source", nargs="?", metavar="MODEL", help="a file, folder or archive, of any format")
     add(
         "-o",
         "--output",
@@ -98,7 +102,7 @@ def _parser() -> shared.Parser:
 
     add = shared.add_verification_flags(parser).add_argument
     add("--require-verified", action="store_true", help="write no file unless it is verified")
-    add("--no-verify", dest="verify", action="store_false", help="skip it, and TensorFlow's import")
+    add("--no-verify", dest="verify", action="store_false", help="do not run the check")
     shared.add_verbosity_flags(parser)
     return parser
 

@@ -53,10 +53,10 @@ def add_source_flags(parser: Parser) -> None:
     add("--member", metavar="NAME", help="the model to convert, in an archive of several")
     add("--tag", metavar="TAGS", help="the SavedModel's tags (default: serve)")
     add("--signature-def", dest="signature", metavar="NAME", help="the signature to convert")
-    add("--concrete-function", type=int, metavar="INDEX", help="a traced __call__ instead")
+    add("--concrete-function", type=int, metavar="INDEX", help="a trace of __call__ to convert")
     add("--inputs", metavar="NAMES", help="inputs, perhaps with shapes: 'x:0[batch,-1,3],y:0'")
     add("--outputs", metavar="NAMES", help="outputs; both lists may cut the graph")
-    add("--set-inputs", metavar="NAME=VALUE,...", help="inputs to fix: is_training=false,keep=1")
+    add("--set-inputs", metavar="NAME=VALUE,...", help="inputs to replace by constants: rate=0")
     add("--use-graph-names", action="store_true", help="name by tensor, not by signature key")
     add("--use-default", metavar="NAMES", help="optional inputs to fix at their defaults")
     add("--ignore-default", metavar="NAMES", help="optional inputs to make required")
@@ -65,7 +65,7 @@ def add_source_flags(parser: Parser) -> None:
         action=argparse.BooleanOptionalAction,
         help="make all state inputs and outputs, or none (default: what a later call reads)",
     )
-    add("--dequantize", action="store_true", help="make a quantized TFLite model plain float")
+    add("--dequantize", action="store_true", help="make a quantized model plain float")
     add(
         "--custom-objects",
         action="append",
@@ -73,7 +73,7 @@ def add_source_flags(parser: Parser) -> None:
         help="a file or module with a Keras model's own layers; may be repeated",
     )
     add("--allow-unsafe-keras", action="store_true", help="run the code of Lambda layers")
-    add("--allow-outside-files", action="store_true", help="read files outside its folder")
+    add("--allow-outside-files", action="store_true", help="read outside the model's folder")
 
 
 def add_target_flags(parser: Parser, default_opset: str) -> None:
@@ -96,7 +96,7 @@ def add_verification_flags(parser: Parser) -> Any:
     group.add_argument(
         "--verify-data", action="append", metavar="FILE.npz", help="real inputs; may be repeated"
     )
-    group.add_argument("--save-mismatch", metavar="DIR", help="keep what repeats a mismatch here")
+    group.add_argument("--save-mismatch", metavar="DIR", help="keep a mismatch's model and data")
     group.add_argument("--runtime", metavar="NAME", help="also run it in openvino, opencv or tract")
     group.add_argument("--rtol", type=float, help="the relative tolerance")
     group.add_argument("--atol", type=float, help="the absolute tolerance")
@@ -113,7 +113,7 @@ def add_verification_flags(parser: Parser) -> Any:
 def add_verbosity_flags(parser: Parser) -> None:
     add = parser.add_argument_group("messages").add_argument
     add("-q", "--quiet", action="store_true", help="print only errors and warnings")
-    add("-v", "--verbose", action="count", default=0, help="say more, such as why a loop is left")
+    add("-v", "--verbose", action="count", default=0, help="add op counts and unfused layers")
     add("--debug", action="store_true", help="like --verbose, with tracebacks and graph dumps")
 
 

@@ -135,7 +135,7 @@ class Options:
             if tolerance is not None and not 0 <= tolerance < math.inf:
                 raise UsageError(f"{name} must be zero or more, not {tolerance}")
         if self.require_verified and not self.verify:
-            raise UsageError("a model cannot be required to be verified with verification off")
+            raise UsageError("a verified model is required, but verification is off; choose one")
         if self.runtime and not self.verify:
             raise UsageError(f"a model cannot be run in {self.runtime} with verification off")
         if self.verify and (missing := [path for path in self.op_libraries if not path.is_file()]):

@@ -23,7 +23,7 @@ from tfconv.rewriters.editing import ancestors, producers
 from tfconv.target import Target
 
 _MOST_TRIALS = 10
-_WITH_SHAPES = "to convert it with such shapes as these"
+_WITH_SHAPES = "to convert it with example shapes"
 
 
 class _Advice(NamedTuple):

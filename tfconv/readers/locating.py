@@ -65,7 +65,10 @@ def _match_file(path: Path) -> tuple[Format, Match]:
         remedy = (
             f"pass a model in it: {quoted(models)}" if models else "pass the model's own folder"
         )
-        raise ReadError(f"{path} holds no saved_model.pb and no checkpoint's .meta; {remedy}")
+        raise ReadError(
+            f"{path} holds no saved_model.pb, checkpoint's .meta, model.json or Keras "
+            f"config.json; {remedy}"
+        )
     head = read_file(path, 4096)
     for format in FORMATS:
         if format.magic and re.match(format.magic, head) and (match := format.match_file(path)):

@@ -34,6 +34,13 @@ def quoted(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names[:_MOST_LISTED])) + more
 
 
+def other_signatures(read: str | None, others: Iterable[str]) -> str:
+    """The summary's note. `read` is None if a trace was read in place of a signature."""
+    if read is None:
+        return f"--signature-def picks a signature instead: {quoted(others)}."
+    return f"Read the signature {read!r}; --signature-def picks another: {quoted(others)}."
+
+
 def not_found(kind: str, name: str, known: Iterable[str]) -> ReadError:
     from difflib import SequenceMatcher
 

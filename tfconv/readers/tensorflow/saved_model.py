@@ -10,7 +10,7 @@ from tfconv.config import Options
 from tfconv.errors import ReadError
 from tfconv.readers.folder import Folder
 from tfconv.readers.model import Location, Original, SourceModel
-from tfconv.readers.names import not_found, quoted
+from tfconv.readers.names import not_found, other_signatures
 from tfconv.readers.storage import DAMAGED, File
 from tfconv.readers.tensorflow.formats import SAVED_MODEL_FILES, graph_file
 from tfconv.readers.tensorflow.graphs import meta_graphs, wire
@@ -89,8 +89,7 @@ def _what_was_read(
         mode = ", which is for training: dropout and the like are on" * is_training
         notes.append(f"Read trace {trace}, __call__({arguments}){mode}.")
     if others := [name for name in signatures if name != signature]:
-        read = f"Read the signature {signature!r}. " if signature else ""
-        notes.append(f"{read}With --signature_def the model also has {quoted(others)}.")
+        notes.append(other_signatures(signature, others))
     return notes
 
 

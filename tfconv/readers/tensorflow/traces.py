@@ -53,7 +53,7 @@ def inference_trace(traces: list[Trace]) -> int:
     listed = [f"{index} for {trace.arguments!r}" for index, trace in enumerate(traces)]
     raise ReadError(
         f"the model has no signature, and its __call__ has {len(fitting) or 'no'} traces for "
-        f"inference; pick with --concrete_function: {'; '.join(listed[:_MOST_LISTED])}"
+        f"inference; pick with --concrete-function: {'; '.join(listed[:_MOST_LISTED])}"
         + "; ..."
         * (len(listed) > _MOST_LISTED)
     )

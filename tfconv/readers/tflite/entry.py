@@ -8,7 +8,7 @@ from tfconv.ir import Graph
 from tfconv.ir.dialects import unqualified
 from tfconv.ir.dims import shape_from
 from tfconv.readers.model import Location, Original, SourceModel
-from tfconv.readers.names import not_found, quoted
+from tfconv.readers.names import not_found, other_signatures, quoted
 from tfconv.readers.tensorflow.graphs.endpoints import merged_sizes
 from tfconv.readers.tensorflow.graphs.tensors import Sizes
 from tfconv.readers.tflite.container import CUSTOM_PREFIX, ModelFile, item
@@ -66,7 +66,7 @@ def read(location: Location, options: Options) -> SourceModel:
         graph, list(outputs), original, tuple(file.signatures), initialize=importer.initialize
     )
     if len(file.signatures) > 1 and options.signature is None:
-        model.notes.append(f"Read the signature {key!r}, of {quoted(file.signatures)}.")
+        model.notes.append(other_signatures(key, [name for name in file.signatures if name != key]))
     return model
 
 

@@ -46,7 +46,7 @@ def expose(
     if exposed:
         model.notes.append(
             f"The model keeps state between calls, in {quoted(model.state)}. Start from the "
-            "initial state, and feed each NAME_next back as NAME."
+            "initial state, which is saved as .state.npz, and feed each NAME_next back as NAME."
         )
     if model.reset_state and expose_state is None:
         model.notes.append(

@@ -65,7 +65,7 @@ def assemble(program: Program, endpoints: Endpoints, options: Options) -> Assemb
     _check_endpoints(graph, endpoints.outputs)
     feeds = {spec.name: spec.tensor for _, spec in kept} | {v.name: v.name for v in found}
     if endpoints.hints.is_prediction:
-        notes.append("The graph also trains. This is its prediction; --outputs picks another.")
+        notes.append("Read the prediction of a training graph; --outputs picks other tensors.")
     if unknown := program.forms.unknown_attributes:
         notes.append(f"Ignored attributes that TensorFlow's ops lack: {quoted(sorted(unknown))}.")
     return Assembly(graph, nodes, feeds, endpoints.outputs, notes + _dropped(importer))

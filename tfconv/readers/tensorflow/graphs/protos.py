@@ -43,7 +43,8 @@ def binary_from_text(kind: str, data: bytes) -> bytes:
         text_format.Parse(data.decode("utf-8-sig"), message, descriptor_pool=_pool(False))
     except (text_format.ParseError, ValueError, RecursionError) as error:
         raise ReadError(
-            f"cannot parse the text as a {kind}: {str(error)[:300]}; fix it or export it again"
+            f"cannot parse the text as a {kind} ({str(error)[:300].rstrip('.')}); "
+            "the file is damaged, or is not a model"
         ) from error
     return message.SerializeToString()
 

@@ -38,7 +38,7 @@ def choose_signature(known: tuple[str, ...], options: Options) -> str | None:
     if len(known) == 1:
         return known[0]
     if known and not options.outputs:
-        raise ReadError(f"the model has the signatures {quoted(known)}; pick with --signature_def")
+        raise ReadError(f"the model has the signatures {quoted(known)}; pick with --signature-def")
     return None
 
 
