@@ -1,4 +1,4 @@
-"""Measure tfconv, and tf2onnx beside it if that is installed. Run it on an idle machine."""
+"""Measure tfconv, beside tf2onnx and OpenVINO if they are installed. Use an idle machine."""
 
 import argparse
 import json
@@ -17,6 +17,15 @@ from processes import cost_of
 
 TOOLS = {"tfconv": ["tfconv", "--no-verify"], "tf2onnx": ["tf2onnx.convert"]}
 LATENCY_ROUNDS = 15
+TIMING_ROUNDS = 3
+# OpenVINO writes its own format, so only time and memory are compared. Its `ovc` package is kept
+# from loading its telemetry, which would go online.
+OPENVINO = """
+import sys
+sys.modules["openvino_telemetry"] = None
+from openvino import Core, save_model
+save_model(Core().read_model(sys.argv[1]), sys.argv[2], compress_to_fp16=False)
+"""
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:
@@ -65,6 +74,18 @@ def measure(source: Path, tools: list[str], scratch: Path) -> dict[str, dict[str
     return figures
 
 
+def beside_openvino(source: Path, scratch: Path) -> dict[str, float] | None:
+    """OpenVINO's best run and tfconv's, taken in turns. None if OpenVINO cannot read the model."""
+    ours, theirs = [], []
+    for _ in range(TIMING_ROUNDS):
+        theirs.append(cost_of(sys.executable, "-c", OPENVINO, source, scratch / "openvino.xml"))
+        if theirs[-1] is None:
+            return None
+        flags = [source, "--output", scratch / "tfconv.onnx"]
+        ours.append(cost_of(sys.executable, "-m", *TOOLS["tfconv"], *flags))
+    return {**min(theirs)._asdict(), "tfconv_seconds": min(ours).seconds}
+
+
 def table_row(name: str, figures: dict[str, dict[str, float]]) -> str:
     ours, peer = figures["tfconv"], figures.get("tf2onnx")
     cells = [name, f"{ours['verified_seconds']:.1f}"]
@@ -74,12 +95,19 @@ def table_row(name: str, figures: dict[str, dict[str, float]]) -> str:
 
 
 def summary(results: dict[str, dict[str, dict[str, float]]]) -> str:
-    pairs = [(r["tfconv"], r["tf2onnx"]) for r in results.values() if len(r) == 2]
+    pairs = [(r["tfconv"], r["tf2onnx"]) for r in results.values() if "tf2onnx" in r]
     lines = []
     for key in ("seconds", "verified_seconds", "megabytes", "latency_ms") if pairs else ():
         ratios = [peer[key.removeprefix("verified_")] / ours[key] for ours, peer in pairs]
-        lines.append(f"{key}: {statistics.geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x")
+        lines.append(f"{key}: {mean_and_worst(ratios)}")
+    if races := [r["openvino"] for r in results.values() if "openvino" in r]:
+        ratios = [race["seconds"] / race["tfconv_seconds"] for race in races]
+        lines.append(f"OpenVINO's seconds, on {len(races)} of the models: {mean_and_worst(ratios)}")
     return "\n".join(lines)
+
+
+def mean_and_worst(ratios: list[float]) -> str:
+    return f"{statistics.geometric_mean(ratios):.2f}x, worst {min(ratios):.2f}x"
 
 
 def main() -> None:
@@ -102,6 +130,11 @@ def main() -> None:
             cost_of(sys.executable, "-m", *TOOLS[tool], "--help")
         for name in names:
             results[name] = measure(options.folder / name, tools, Path(scratch))
+            if find_spec("openvino"):
+                if race := beside_openvino(options.folder / name, Path(scratch)):
+                    results[name]["openvino"] = race
+                else:
+                    print(f"OpenVINO cannot read {name}", file=sys.stderr)
             print(table_row(name, results[name]), flush=True)
     print(summary(results))
     if options.json:

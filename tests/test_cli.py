@@ -258,7 +258,7 @@ def test_failed_write_leaves_what_was_there(
     before = {"m.onnx": "old", "m.onnx.data": "old data"}
     for name, text in before.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(writer.OnnxModel, "data_chunks", half_written)
+    monkeypatch.setattr(writer.weights.Chunks, "__iter__", half_written)
     assert tfconv(saved_model, "--no-verify", "--external-data", "-o", output)[0] == status
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == before
 

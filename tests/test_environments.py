@@ -182,3 +182,15 @@ def test_saving_needs_no_preallocation(sources, monkeypatch, is_defined):
         monkeypatch.delattr(os, "posix_fallocate")
     conversion = tfconv.convert_graph(sources / "net", verify=False)
     assert onnx.load(conversion.save("m.onnx")[0]) == conversion.model
+
+
+def test_a_program_that_runs_the_command_keeps_its_own_exit_status(tmp_path):
+    program = (
+        "import runpy, sys\n"
+        "try:\n"
+        "    runpy.run_module('tfconv', run_name='__main__', alter_sys=True)\n"
+        "except SystemExit as stop:\n"
+        "    sys.exit(stop.code + 40)\n"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 42

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
@@ -33,6 +33,8 @@ def main(arguments: Sequence[str]) -> int:
         return _INTERRUPTED
     except Exception as error:  # noqa: BLE001 - Reported, with its traceback under --debug.
         if "--debug" in arguments:
+            import traceback
+
             terminal.print_message(traceback.format_exc().rstrip())
         terminal.print_error(_explain(error))
         return 2 if isinstance(error, UsageError) else 3 if isinstance(error, MismatchError) else 1
@@ -48,12 +50,25 @@ def run() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting its pool slows numpy's import.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     gc.disable()  # The process is short, and little that it imports or builds is garbage.
+    status = None
+    atexit.register(lambda: _skip_teardown(status))  # The first to be registered runs last.
     try:
         status = main(sys.argv[1:])
     finally:
         terminal.flush_standard_streams()
     gc.freeze()  # Skips the collection at exit.
     sys.exit(status)
+
+
+def _skip_teardown(status: int | None) -> None:
+    """End the process now, since freeing each module takes a twentieth of a small conversion.
+
+    Not if code of the user's has run, in TensorFlow or around `run`: it may have files to flush.
+    """
+    is_command = getattr(sys.modules["__main__"], "run", None) is run
+    if status is not None and is_command and "tensorflow" not in sys.modules:
+        terminal.flush_standard_streams()
+        os._exit(status)
 
 
 def _explain(error: Exception) -> str:

@@ -10,7 +10,6 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -63,11 +62,11 @@ class Variable:
 _Product: TypeAlias = tuple[Variable, ...]
 
 
-@dataclass(frozen=True)
 class Inequality:
     """The claim that `margin` is not negative, as `n >= 1` makes it."""
 
-    margin: Dim
+    def __init__(self, margin: Dim) -> None:
+        self.margin = margin
 
     def __bool__(self) -> bool:
         raise TypeError("a symbolic comparison has no truth value; pass it to ShapeEnv.proves")

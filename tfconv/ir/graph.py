@@ -7,6 +7,8 @@ anywhere and calls `replace`, and what nothing needs any more is gone.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -18,6 +20,7 @@ from tfconv.ir.dtypes import DType
 from tfconv.ir.tensor import Array, Tensor
 
 _WIDE = 64
+_producer_of = attrgetter("producer")
 
 
 class Origin(NamedTuple):
@@ -289,18 +292,20 @@ class Graph:
 
     def prune(self) -> None:
         """Forget the nodes that were built and never used, so that `users` is exact."""
-        needed = {self.sink}
-        for node in self.walk():
-            needed.add(node)
-            needed.update(subgraph.sink for subgraph in node.subgraphs())
-        values = {value for node in needed for value in (*node.inputs, *node.outputs) if value}
-        values.update(
-            value for node in needed if node.op == "Return" for value in node.graph.inputs
-        )
-        for value in values:
-            for user in [user for user in value.users if user not in needed]:
-                user.is_live = False
-                del value.users[user]
+        needed: set[Node] = set()
+        values: set[Value] = set()
+        graphs = [self]
+        for graph in graphs:
+            values.update(graph.inputs)
+            for node in [*graph.nodes(), graph.sink]:
+                needed.add(node)
+                values.update(node.inputs, node.outputs)
+                graphs += node.subgraphs()
+        for value in filter(None, values):
+            if not needed.issuperset(value.users):
+                for user in [user for user in value.users if user not in needed]:
+                    user.is_live = False
+                    del value.users[user]
 
 
 def operands(node: Node) -> list[Value]:
@@ -347,5 +352,5 @@ def describe_shape(shape: Shape | None) -> str:
 
 def _dependencies(node: Node) -> Iterator[Node]:
     values = operands(node) if node.attrs and node.subgraphs() else node.inputs
-    producers = [value.producer for value in values if value and value.producer]
-    return iter([*producers, *node.after] if node.after else producers)
+    producers = filter(None, map(_producer_of, filter(None, values)))
+    return chain(producers, node.after) if node.after else producers

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from tfconv.batching import is_per_row, make_batch_dynamic
 from tfconv.config import InputSpec
 from tfconv.ir import Builder, Context, Graph, Origin, Value
 from tfconv.ir.dims import unknown
@@ -46,6 +45,8 @@ def carry_batch(
     graph: Graph, model: SourceModel, axes: Mapping[str, int], rows: int, context: Context
 ) -> Graph:
     """`graph` is the translation of `model`. Each row gets a state of its own."""
+    from tfconv.batching import is_per_row, make_batch_dynamic
+
     inputs = {x.name: x for x in graph.inputs}
     names = (dict(model.asked[name].dim_names).get(axis) for name, axis in axes.items())
     with_rows = {inputs[name]: axis for name, axis in axes.items()}

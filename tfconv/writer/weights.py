@@ -15,7 +15,7 @@ from tfconv.ir.protos import packed
 
 _BLOCK_BYTES = 16 * 2**20
 _STRIP = 16
-_THREADED_FROM_BYTES = 12 * 2**20  # Below this, starting threads costs more than they save.
+_THREADED_FROM_BYTES = 24 * 2**20  # Below this, starting threads costs more than they save.
 _MOST_BYTES_AHEAD = 64 * 2**20
 _MOST_THREADS = 4  # More would only wait for the writer.
 
@@ -52,7 +52,8 @@ def _computed(tensors: Collection[Tensor]) -> Generator[Iterable[memoryview]]:
 
     room = max(*sizes, min(sum(sizes) // 8, _MOST_BYTES_AHEAD))
     started: deque[tuple[Future[Iterable[memoryview]], int]] = deque()
-    pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+    spare_cores = (os.cpu_count() or 1) - 1
+    pool = ThreadPoolExecutor(max(1, min(spare_cores, _MOST_THREADS)))
     try:
         for tensor, size in zip(tensors, sizes, strict=True):
             while size > room:

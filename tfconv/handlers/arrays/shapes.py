@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import TypeGuard
 
 from tfconv.handlers.common.heads import reshape_heads
@@ -100,7 +99,7 @@ def _from_remaining_axes(b: Builder, x: Value, given: list[Dim | None]) -> Value
             return None
         del remaining[axis]
     ratio = _fixed_ratio(x.shape, given)
-    is_one_axis = len(remaining) == 1 and ratio == 1
+    is_one_axis = len(remaining) == 1 and ratio == (1, 1)
     if remaining and not is_one_axis and not has_pixels(x):
         return None
     return _scaled(b, idioms.product(b, [dim(b, x, axis) for axis in remaining]), ratio)
@@ -121,13 +120,15 @@ def _from_nonzero_sizes(b: Builder, x: Value, shape: Value) -> Value:
     return b.Div(_scaled(b, have, _fixed_ratio(x.shape or (), sizes)), taken)
 
 
-def _fixed_ratio(above: Sequence[object], below: Sequence[object]) -> Fraction:
-    """The product of the fixed sizes `above`, divided by that of those `below`."""
-    return Fraction(*(math.prod(filter(_is_fixed, sizes)) for sizes in (above, below)))
+def _fixed_ratio(above: Sequence[object], below: Sequence[object]) -> tuple[int, int]:
+    """The product of the fixed sizes `above`, over that of those `below`, in lowest terms."""
+    top, bottom = (math.prod(filter(_is_fixed, sizes)) for sizes in (above, below))
+    common = math.gcd(top, bottom)  # Importing `fractions` for this would slow every conversion.
+    return top // common, bottom // common
 
 
-def _scaled(b: Builder, size: Value, ratio: Fraction) -> Value:
-    return b.Div(b.Mul(size, ratio.numerator), ratio.denominator)
+def _scaled(b: Builder, size: Value, ratio: tuple[int, int]) -> Value:
+    return b.Div(b.Mul(size, ratio[0]), ratio[1])
 
 
 def _is_fixed(size: object) -> TypeGuard[int]:

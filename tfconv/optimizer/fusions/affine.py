@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +22,7 @@ _MOST_VIEWS = 8
 _ARITHMETIC = P["Add", "Div", "Mul", "Sub"]("_", Constant("c"))
 
 
-@dataclass(frozen=True)
-class _Tail:
+class _Tail(NamedTuple):
     """`value` is the layer's output times `scale` plus `offset`, passed through `views`."""
 
     value: Value
@@ -115,7 +113,7 @@ def _computed(tail: _Tail, node: Node) -> _Tail | None:
         offset = shift if offset is None else offset + shift
     if not all(part is None or np.abs(part).max() <= LARGEST_MODERATE for part in (scale, offset)):
         return None
-    return replace(tail, value=node.output, scale=scale, offset=offset)
+    return tail._replace(value=node.output, scale=scale, offset=offset)
 
 
 def _scale_and_offset(node: Node, tail: _Tail) -> tuple[Array | None, Array | None] | None:
