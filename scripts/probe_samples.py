@@ -159,7 +159,7 @@ def rarer_forms() -> Iterator[tuple[str, Any, Sample]]:
     yield "constant", ["K"], node("TopK", x, np.array([2]), outputs=2)
     yield "constant", ["W"], node("Conv", image, numbers(F32, 2, 4, 2, 2))
     yield "constant", ["W"], node("ConvTranspose", image, numbers(F32, 4, 2, 2, 2))
-    statistics = ["scale", "B", "input_mean", "input_var"]
+    statistics = ["scale", "B", "input_mean", "input_var", "mean", "var"]  # Renamed in opset 14.
     yield "constant", statistics, node("BatchNormalization", image, *[np.abs(row)] * 4)
     yield "values", {"largest": [1]}, node("TopK", x, [2], largest=0, outputs=2)
     yield "values", {"exclusive": [0]}, node("CumSum", x, 1, exclusive=1)

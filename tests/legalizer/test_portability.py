@@ -8,7 +8,8 @@ import onnx
 import pytest
 
 from tests.legalizer.harness import Nodes, assert_same, floats, ints, one
-from tfconv.ir import DType
+from tfconv.errors import UnsupportedModelError
+from tfconv.ir import Builder, DType, Origin
 from tfconv.ir.control import Step, loop
 from tfconv.ir.idioms import dim, pad_axis, reshape
 from tfconv.target import Target
@@ -234,3 +235,28 @@ def test_a_counted_loop_becomes_a_scan(tmp_path):
     converted = Nodes(summed_rows, X).check(None, "tract")
     assert "Scan" in converted.ops and "Loop" not in converted.ops
     run_in("tract", converted, tmp_path)
+
+
+def test_no_node_is_named_as_an_input(tmp_path):
+    def body(b, x):
+        return Builder(b.context, b.graph, Origin("Source", x.name)).Abs(x)
+
+    converted = Nodes(body, X).check(13)
+    assert [node.name for node in converted.model.graph.node] == ["x0/Abs"]
+    run_in("tract", converted, tmp_path)
+
+
+@pytest.mark.parametrize("opset", [13, 18])
+def test_computed_statistics_are_arithmetic_for_tract(opset, tmp_path):
+    nodes = one("BatchNormalization", IMAGE, [1.0, 2.0], [0.0, 1.0], floats(2), abs(floats(2)))
+    converted = nodes.check(opset, "tract")
+    assert "BatchNormalization" not in converted.ops
+    run_in("tract", converted, tmp_path)
+
+
+def test_a_loop_with_sizes_that_depend_on_data_is_refused_for_tract():
+    def count(b, x):
+        return loop(b, lambda b, i: Step([], [b.Size(b.NonZero(b.Gather(x, i)))]), [], count=2)
+
+    with pytest.raises(UnsupportedModelError, match="Loop, which is not among the ops of tract"):
+        Nodes(count, X).convert(None, "tract")

@@ -44,7 +44,7 @@ class GraphWriter:
         self._opset = opset
         self._names = {value: value.name for value in graph.inputs}
         self._value_names = Names([*self._names.values(), *output_names])
-        self._node_names = Names()
+        self._node_names = Names(self._names.values())  # tract makes a node of each input.
         variables = variables_in(dim for value in graph.inputs for dim in value.shape or ())
         self._labels = {variable.symbol: variable.name for variable in variables if variable.name}
         self._dim_names = Names(self._labels.values())

@@ -8,6 +8,7 @@ from tfconv.ir.rewrite import replace_all
 from tfconv.legalizer.registry import LOWERINGS
 
 _FIRST_PLAIN_SCAN = 9
+_SIZED_BY_DATA = ("Compress", "NonMaxSuppression", "NonZero", "Unique")
 
 
 @LOWERINGS.on("Loop")
@@ -33,6 +34,8 @@ def scan_over_the_iterations(b: Builder, node: Node) -> list[Value] | None:
         return None
     if any(x.shape != y.shape for x, y in zip(initial, carried, strict=True)):
         return None
+    if any(each.op in _SIZED_BY_DATA for each in body.walk()):
+        return None  # tract keeps the first iteration's size for all of them.
     replace_all({going: condition})
     inner, first_row = Builder(b.context, body, node.origin), 1 + len(carried)
     # tract adds the stacking axis to a row in place, where the rest of the body would see it.

@@ -8,7 +8,7 @@ opsets: {min: 9, max: 24}
 dtypes: [float32, float16, float64, int64, int32, int16, int8, uint64, uint32, uint16, uint8, bool]
 without: [Compress, Det, Loop, ReverseSequence, Unique]
 ops:
-  BatchNormalization: {constant: [scale, B, input_mean, input_var]}
+  BatchNormalization: {constant: [scale, B, input_mean, input_var, mean, var]}
   Einsum: {dtypes: [float32, float16, float64, int32]}
   Equal: {dtypes: [float32, float16, float64, int64, int32, int16, int8, uint64, uint32, uint16, uint8]}
   GRU: {absent: [sequence_lens], default_activations: true, values: {direction: [forward, bidirectional]}}
