@@ -119,6 +119,17 @@ def test_a_loop_gathers_by_a_scalar_and_copies_its_final_values(tmp_path):
     run_in("opencv", converted, tmp_path)
 
 
+def test_a_loop_starts_from_copies_of_shared_values(tmp_path):
+    def body(b, x):
+        start = b.Abs(x)
+        pair = loop(b, lambda b, _, y, z: Step([b.Add(y, z), b.Neg(z)]), [start] * 2, count=3)
+        return b.Sum(*pair, start)
+
+    converted = Nodes(body, X).check(13)
+    assert len({node.input[0] for node in nodes_of(converted, "Cast")}) == 2
+    run_in("opencv", converted, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("between", "zero", "is_clipped"),
     [

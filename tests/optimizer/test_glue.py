@@ -96,7 +96,7 @@ def test_a_loop_carries_only_what_is_needed():
 
         return control.loop(b, iterate, [x] * 4, count=3)[0]
 
-    assert optimized(body, (2,)) == ["Loop", "Identity"]
+    assert [op for op in optimized(body, (2,)) if op not in ("Cast", "Identity")] == ["Loop"]
     model = build(body, [(2,)], PASSES)
     assert len(model.graph.node[0].output) == 2
     assert not {"Cos", "Sin"} & op_counts(model).keys()

@@ -84,18 +84,43 @@ def default_activations_go_unnamed(b: Builder, node: Node) -> Replacement:
 
 @RULES.on("Loop")
 def plain_loop(b: Builder, node: Node) -> Replacement:
-    changes = [_count_in_a_scalar(b, node), _copy_final_values(b, node)]
+    edits = _count_in_a_scalar, _copy_shared_initial_values, _copy_final_values
+    changes = [edit(b, node) for edit in edits]
     return EDITED if any(changes) else None
+
+
+def _copied(b: Builder, x: Value) -> Value:
+    if not b.target.has("Identity", x.dtype):
+        return x
+    return b.verbatim("Identity", [x], {}, [Value(x.dtype, x.shape)]).output
+
+
+def _copy_shared_initial_values(b: Builder, node: Node) -> bool:
+    """OpenCV carries a value in the memory of its initial one, whoever else reads that."""
+    inputs = list(node.inputs)
+    for place, x in enumerate(node.inputs[2:], 2):
+        is_shared = len(x.users) > 1 or x in node.inputs[:place] or x.graph is not node.graph
+        if is_shared and not x.is_constant and b.target.has("Cast", x.dtype):
+            inputs[place] = _own_copy(b, x)
+    is_changed = inputs != node.inputs
+    node.set_inputs(inputs)
+    return is_changed
+
+
+def _own_copy(b: Builder, x: Value) -> Value:
+    """A Cast that changes nothing. OpenCV merges equal nodes, so each reads another Identity."""
+    if x.dtype is DType.STRING or not b.target.has("Identity", x.dtype):
+        return x
+    while any(user.op == "Cast" and user.output.dtype is x.dtype for user in x.users):
+        copies = (user for user in x.users if user.op == "Identity" and user.graph is b.graph)
+        x = next((user.output for user in copies), None) or _copied(b, x)
+    return b.verbatim("Cast", [x], {"to": x.dtype}, [Value(x.dtype, x.shape)]).output
 
 
 def _copy_final_values(b: Builder, node: Node) -> bool:
     """OpenCV finds no memory for a carried value that is also an output of the graph."""
     finals = [y for y in node.outputs[: len(node.inputs) - 2] if b.graph.sink in y.users]
-    copies = {
-        y: b.verbatim("Identity", [y], {}, [Value(y.dtype, y.shape)]).output
-        for y in finals
-        if b.target.has("Identity", y.dtype)
-    }
+    copies = {y: _copied(b, y) for y in finals}
     b.graph.outputs = [copies.get(y, y) for y in b.graph.outputs]
     return bool(copies)
 
