@@ -98,7 +98,8 @@ def test_a_loop_carries_only_what_is_needed():
 
     assert [op for op in optimized(body, (2,)) if op not in ("Cast", "Identity")] == ["Loop"]
     model = build(body, [(2,)], PASSES)
-    assert len(model.graph.node[0].output) == 2
+    (loop,) = (node for node in model.graph.node if node.op_type == "Loop")
+    assert len(loop.output) == 2
     assert not {"Cos", "Sin"} & op_counts(model).keys()
 
 
