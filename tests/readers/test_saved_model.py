@@ -114,6 +114,9 @@ def test_a_concrete_function_needs_no_signature(tmp_path):
     assert_gives(tmp_path, {"x": X}, {"y": model(tf.constant(X))["y"]}, concrete_function=0)
     with pytest.raises(ReadError, match="__call__ has 1"):
         read(tmp_path, concrete_function=1)
+    tf.saved_model.save(tf.Module(), str(tmp_path / "empty"))
+    with pytest.raises(ReadError, match="no trace of __call__"):
+        read(tmp_path / "empty", concrete_function=0)
 
 
 def test_tags_choose_among_graphs(tmp_path):

@@ -65,6 +65,8 @@ class ObjectGraph:
         """Add a call of one trace of the root's `__call__` to the program; return its signature."""
         program = self._program
         traces = self._traces(self._child(0, _CALL))
+        if not traces:
+            raise ReadError(f"the model has no trace of {_CALL}; leave out --concrete-function")
         if not 0 <= index < len(traces):
             raise ReadError(
                 f"there is no concrete function {index}: the model's {_CALL} has {len(traces)}, "
