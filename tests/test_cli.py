@@ -310,10 +310,10 @@ def test_a_replaced_output_keeps_its_mode(tfconv, tmp_path):
     assert Path("graph.onnx").stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize(("op", "is_assumed"), [(tf.sin, False), (tf.math.special.bessel_k0, True)])
+@pytest.mark.parametrize(("op", "is_assumed"), [(tf.sin, False), (tf.math.special.bessel_y0, True)])
 def test_an_op_that_is_passed_through_leaves_a_valid_model(tfconv, tmp_path, op, is_assumed):
     source = frozen(tmp_path, op)
-    status, said = tfconv(source, "--custom-ops", "Sin,BesselK0", "--no-verify")
+    status, said = tfconv(source, "--custom-ops", "Sin,BesselY0", "--no-verify")
     assert (status, "has no known shape" in said) == (0, is_assumed)
     assert "to pass through" in said
     onnx.checker.check_model("graph.onnx", full_check=True)
