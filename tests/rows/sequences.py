@@ -50,6 +50,10 @@ DROPPED_PARENT = [
     [[2.631, -0.61, -0.1, 2.256, -0.559]],
 ]
 
+MASKED_STEP = np.float32(
+    [[[1, 0, 2]], [[0, 3, 1]], [[-1e9] * 3], [[4, 1, 2]], [[0, 1, 5]], [[1, 3, 0]]]
+)
+
 CASES = [
     op("CTCGreedyDecoder", floats(9, 3, 3).open(), fed([9, 0, 6]).open(), merge_repeated=True),
     op("CTCGreedyDecoder", floats(6, 2, 4), fed([4, 6]), blank_index=0),
@@ -59,6 +63,8 @@ CASES = [
         op("CTCBeamSearchDecoder", floats(12, 150, classes), [12] * 150, width, width, False)
         for classes, width in [(3, 2), (4, 5), (9, 3)]
     ),
+    # At a step whose logits are all huge, the order of the sums decides what rounding leaves.
+    op("CTCBeamSearchDecoder", fed(MASKED_STEP), [6], 3, 1),
     op("CTCBeamSearchDecoder", fed(DROPPED_PARENT), [8], 4, 1, False),
     op("CTCBeamSearchDecoder", floats(4, 2, 2, dtype=np.float64), [4, 0], 1, 1),
     *(

@@ -66,7 +66,7 @@ def ctc_beam_search(
     is_running = b.Less(as_column(b, iota(b, steps)), int64(b, lengths))
     is_blank = b.Equal(iota(b, classes), b.Sub(classes, 1))
     idle = b.Where(is_blank, b.const(0, logits.dtype), _NEVER)
-    scores = b.Where(b.Unsqueeze(is_running, [2]), b.LogSoftmax(logits, axis=2), idle)
+    scores = b.Where(b.Unsqueeze(is_running, [2]), logits, idle)
 
     size = vector(b, batch, beam_width)
     root = b.Expand(b.const(np.where(np.arange(beam_width), _NEVER, 0), logits.dtype), size)
@@ -91,9 +91,14 @@ def ctc_beam_search(
 
 
 def _advanced(b: Builder, beam: _Beam, scores: Value, width: int) -> _Beam:
-    """The beam after a step with the log probabilities `scores`, of shape [1, batch, classes]."""
+    """The beam after a step with the logits `scores`, of shape [1, batch, classes].
+
+    The sums are in TensorFlow's order, which decides what is left of a step of huge logits.
+    """
     scores = b.Squeeze(scores, [0])
-    blank, emitted = slice_axis(b, scores, 1, -1), slice_axis(b, scores, 1, 0, -1)
+    peak = b.ReduceMax(scores, [1])
+    offset = b.Add(peak, b.Log(b.ReduceSum(b.Exp(b.Sub(scores, peak)), [1])))
+    blank, emitted = slice_axis(b, scores, 1, -1), b.Sub(slice_axis(b, scores, 1, 0, -1), offset)
     batch, count = dim(b, emitted, 0), dim(b, emitted, 1)
     last = _pick(b, beam.labels, b.Max(b.Sub(beam.length, 1), 0))
     is_last = b.Equal(_column(b, last), iota(b, count))
@@ -115,7 +120,7 @@ def _advanced(b: Builder, beam: _Beam, scores: Value, width: int) -> _Beam:
     children = b.Where(b.Greater(is_known, 0), _NEVER, children)
 
     held = b.Add(beam.after_label, b.GatherElements(emitted, last, axis=1))
-    after_label, after_blank = log_sum(b, held, inherited), b.Add(beam.total, blank)
+    after_label, after_blank = log_sum(b, held, inherited), b.Sub(b.Add(beam.total, blank), offset)
     kept = log_sum(b, after_label, after_blank)
     follows = b.And(has_parent, b.Less(parent, list(range(width))))
     is_dropped = _dropped_early(b, kept, children, parent, last, follows)
