@@ -104,3 +104,17 @@ def test_max_pool_keeps_a_nan_from_a_layer_and_makes_none(activation, dtype):
         return nn.relu(pool(activation(x)))
 
     assert ops_of(check(layers, fed(image), opsets=[13, 18])).count("MaxPool") == 1
+
+
+@pytest.mark.parametrize("image", [floats(2, 3, 5, 8).open(0), floats(1, 3, 5, 8), floats(2, 5, 8)])
+def test_statistics_repeated_for_each_group_become_a_normalization(image):
+    def group_norm(x):
+        groups, axes = x.reshape(*x.shape[:-1], 2, 4), (*range(1, x.ndim - 1), -1)
+        mean = groups.mean(axes)
+        variance = jnp.maximum(0, (groups * groups).mean(axes) - mean * mean)
+        mean, variance = (jnp.expand_dims(y.repeat(4, -1), axes[:-1]) for y in (mean, variance))
+        return (x - mean) * (lax.rsqrt(variance + 1e-6) * np.arange(8, dtype=np.float32))
+
+    found = ops_of(check(group_norm, image))
+    assert "InstanceNormalization" in found
+    assert "Sqrt" not in found

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from tfconv.ir import Array, Builder, DType, Value
+from tfconv.ir import Array, Builder, DType, Node, Value
 from tfconv.ir.formulas import expm1, log1p
 from tfconv.ir.ops import definition
 from tfconv.ir.rewrite import P, Rules, Scalar, Var, match
@@ -25,6 +25,12 @@ _PROBES = np.linspace(-9, 9, 1153)
 def relu(b: Builder, x: Value) -> Value | None:
     """max(x, 0) is a Relu. A clamped variance is left alone, for the normalization patterns."""
     return None if match(P.Sub(P.ReduceMean(...), "_"), x) else b.Relu(x)
+
+
+@RULES.matching(P.Relu(P.Relu("_").through("Reshape", "Transpose")))
+def repeated_relu(b: Builder, node: Node) -> Value:
+    """What carries NaN past a max pool starts with a Relu, and most layers end in one."""
+    return node.inputs[0]
 
 
 @RULES.matching(P.Div(1, P.Add(1, P.Exp(P.Neg(_X) | "negated"))))

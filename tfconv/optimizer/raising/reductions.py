@@ -1,4 +1,4 @@
-"""Means, reductions that keep their dims, and the softmaxes that are made of them."""
+"""Means, reductions that keep their dims, and the softmaxes and norms that are made of them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from tfconv.ir import Builder, Dim, Node, Value, dims
 from tfconv.ir.idioms import shape_of
 from tfconv.ir.ops import Trait, ops_with
 from tfconv.ir.ops.operands import listed
-from tfconv.ir.rewrite import Ints, P, Pattern, Rules, Scalar
+from tfconv.ir.rewrite import Ints, P, Pattern, Rules, Scalar, match
 
 RULES = Rules()
 
@@ -69,6 +69,50 @@ def _with_kept_dims(b: Builder, x: Value, axes: list[int], depth: int) -> Value 
     if None in kept.values():
         return None
     return b.apply(node.op, *(kept.get(y, y) for y in node.inputs), **node.attrs)
+
+
+def _repeated(name: str) -> Pattern:
+    """A statistic of each group of channels, repeated for the group's channels."""
+    copies = P.Expand(P.Unsqueeze(name, [2]), "_", name=f"{name}_copies")
+    return copies.through("Reshape", "Unsqueeze")
+
+
+_GAIN = P.Reciprocal(P.Sqrt(P.Add(_repeated("variance"), Scalar("epsilon"))), name="gain")
+
+
+@RULES.matching(
+    P.Mul(P.Sub("x", _repeated("average"), node="centering"), P.Mul(_GAIN, "scale") | _GAIN)
+)
+def normalize_groups(
+    b: Builder,
+    x: Value,
+    centering: Node,
+    average: Value,
+    average_copies: Value,
+    variance: Value,
+    variance_copies: Value,
+    gain: Value,
+    epsilon: float,
+    scale: Value | None = None,
+) -> Value | None:
+    """Flax applies a group's statistics to its channels. TensorFlow applies them to the group."""
+    found = match(P.ReduceMean(P.Reshape("_", "_", name="groups"), Ints("axes")), average)
+    if not found or not x.shape or len(x.shape) < 2 or None in x.shape:
+        return None
+    groups, (batch, *pixels, channels) = found["groups"], x.shape
+    split = shape_of(groups)[-2:]
+    is_grouped = groups.producer.inputs[0] is x and groups.shape == (batch, *pixels, *split)
+    is_repeated = average_copies.shape == variance_copies.shape == (batch, *split)
+    wanted = (batch, *[1] * len(pixels), channels)
+    if not (is_grouped and is_repeated and centering.inputs[1].shape == gain.shape == wanted):
+        return None
+    axes = [*range(1, len(pixels) + 1), len(x.shape)]
+    center, spread = (_with_kept_dims(b, y, axes, _DEEPEST_STATISTIC) for y in (average, variance))
+    if not center or not spread:
+        return None
+    y = b.Mul(b.Sub(groups, center), b.Reciprocal(b.Sqrt(b.Add(spread, epsilon))))
+    y = b.refine(b.Reshape(y, b.Shape(x), allowzero=1), x.shape)
+    return b.Mul(y, scale) if scale else y
 
 
 def _over_the_axis(op: str, term: Pattern | str) -> Pattern:
