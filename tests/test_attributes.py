@@ -34,7 +34,8 @@ HARMLESS = {
         use_node_name_sharing metadata is_files""",
     "only makes TensorFlow stop": """Gather.validate_indices DenseToDense.validate_indices
         DenseToSparse.validate_indices SparseToSparse.validate_indices SetSize.validate_indices
-        clear_after_read TensorListStack.num_elements preserve_cardinality require_non_empty""",
+        clear_after_read TensorListStack.num_elements preserve_cardinality require_non_empty
+        use_image_if_no_bounding_boxes""",
     "repeats the shape, dtype or number of the tensors": """output_shapes output_types
         component_types AccumulateN.shape ParallelConcat.shape PlaceholderWithDefault.shape
         num_args CudnnRNNParamsSize.T ARG_M.output_type in_data_type out_data_type values_count

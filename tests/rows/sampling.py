@@ -4,6 +4,12 @@ import tensorflow as tf
 from tests.support import fed, floats, graph, op, raw
 
 X = floats(2, 3)
+BOXES = fed([[[0.1, 0.2, 0.6, 0.9]]])
+
+
+def crop(sample):
+    return lambda x: sample(image_size=[20, 30, 3], bounding_boxes=x, min_object_covered=0.5)
+
 
 CASES = [
     case.but(random=True)
@@ -32,6 +38,8 @@ CASES = [
             "gaussian",
         ),
         op("ExtractGlimpseV2", floats(2, 4, 4, 1), [3, 3], floats(2, 2)),
+        graph("SampleDistortedBoundingBox", crop(raw.SampleDistortedBoundingBox), BOXES),
+        graph("SampleDistortedBoundingBoxV2", crop(raw.SampleDistortedBoundingBoxV2), BOXES),
         op("RandomShuffle", X),
         op("RandomShuffle", X.open()).but(opset=10),
     ]

@@ -1,5 +1,7 @@
 """StableHLO's ops, as JAX writes them."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -40,6 +42,25 @@ def _complex(x, y):
     return z.real, z.imag, abs(z), z == z.conj()
 
 
+def _eigh(x):
+    """What holds whatever the signs are."""
+    v, e = lax.linalg.eigh(x, lower=False, symmetrize_input=False)
+    return e, (v * e[..., None, :]) @ v.mT, v.mT @ v
+
+
+def _svd(x):
+    u, s, vh = lax.linalg.svd(x)
+    count = s.shape[-1]
+    return s, (u[..., :count] * s[..., None, :]) @ vh[..., :count, :], u.mT @ u, vh @ vh.mT
+
+
+def _random_bits(key, dtype):
+    key, bits = lax.rng_bit_generator(key, (3, 3), dtype)
+    return bits, *lax.rng_bit_generator(key, (2,), dtype)
+
+
+KEY = fed(np.uint32([7, 2**32 - 5, 2**32 - 2, 2**32 - 1]))  # Its counter carries.
+WITH_NAN = fed([[[1.0, 2], [2, 0]], [[1, np.nan], [np.nan, 1]]])
 SHIFTS = ints(2, 9, low=-99, high=99), ints(2, 9, low=-2, high=34)
 DIVISIONS = fed([7, -7, 7, -(2**31), 0]), fed([2, 2, 0, -1, -3])
 
@@ -146,6 +167,18 @@ CASES = [
     case("lapack.getrf", lambda x: lax.linalg.lu(x)[:2], floats(2, 4, 3)),
     case("lapack.geqrf", lambda x: jnp.linalg.qr(x, "r"), floats(2, 3, 4)),
     case("lapack.orgqr", lambda x: tuple(jnp.linalg.qr(x, "complete")), floats(2, 4, 3)),
+    case("lapack.syevd", _eigh, floats(2, 4, 4)),
+    case("lapack.syevd", jnp.linalg.eigvalsh, WITH_NAN).but(opset=13),
+    case("lapack.gesdd", _svd, floats(2, 4, 3)),
+    case("lapack.gesdd", jnp.linalg.pinv, floats(2, 3, 5).open(0)).but(opset=13),
+    case("lapack.gesdd", jnp.linalg.svdvals, floats(5, 3)).but(opset=13),
+    case("lapack.gesdd", lambda x: lax.linalg.svd(x, compute_uv=False), floats(5, 3)).but(opset=13),
+    case("lapack.gesdd", jnp.linalg.svdvals, WITH_NAN).but(opset=13),
+    case("rng_bit_generator", partial(_random_bits, dtype=np.uint32), KEY),
+    case("rng_bit_generator", partial(_random_bits, dtype=np.uint8), KEY).but(opset=18),
+    case("rng_bit_generator", partial(_random_bits, dtype=np.uint64), fed(np.uint64([7, 9]))).but(
+        opset=18
+    ),
     case("lapack.trsm", jax.scipy.linalg.solve_triangular, POSITIVE_DEFINITE, floats(2, 3, 2)),
     text(
         "cholesky",
@@ -175,6 +208,14 @@ CASES = [
             : ([4x3xf32], [3xf32], [3xf32]) -> ([4x3xf32], [3xf32], [3xf32])
         return %y#0, %y#1, %y#2 : [4x3xf32], [3xf32], [3xf32]""",
         *(floats(4, 3), floats(3)),
+    ),
+    text(
+        "batch_norm_grad",
+        """%y:3 = "stablehlo.batch_norm_grad"(%x0, %x1, %x1, %x2, %x3)
+            {epsilon = 0.1 : f32, feature_index = 1 : i64}
+            : ([4x3xf32], [3xf32], [3xf32], [3xf32], [4x3xf32]) -> ([4x3xf32], [3xf32], [3xf32])
+        return %y#0, %y#1, %y#2 : [4x3xf32], [3xf32], [3xf32]""",
+        *(floats(4, 3), floats(3), floats(3, low=1), floats(4, 3)),
     ),
     text(
         "map",

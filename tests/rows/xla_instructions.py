@@ -55,6 +55,11 @@ def _reduce(op):
     return lambda x: op([x], [0.0], dimensions_to_reduce=[1], reducer=of_scalars(tf.add))
 
 
+def _select_and_scatter(x, source):
+    bodies = of_scalars(tf.greater_equal), of_scalars(tf.add)
+    return xla.select_and_scatter(x, [1, 3], [1, 2], [[0, 0], [1, 1]], source, 0.0, *bodies)
+
+
 CASES = [
     graph("XlaCallModule", jax2tf.convert(jax.nn.relu, with_gradient=False), floats(3)),
     compiled("XlaConv", _convolve, floats(2, 7, 3), floats(2, 3, 4)),
@@ -67,6 +72,7 @@ CASES = [
         lambda x, y: xla.dot_general(x, y, DOT, use_v2=True),
         *(floats(3, 2, 4), floats(2, 5, 3)),
     ),
+    compiled("XlaEinsum", lambda x, y: xla.einsum(x, y, "ab,cb->ca"), floats(3, 2), floats(4, 2)),
     compiled("XlaGather", lambda x, i: xla.gather(x, i, GATHER, [1, 2]), floats(4, 3), ints(5, 1)),
     compiled("XlaOptimizationBarrier", lambda x: xla.optimization_barrier(x * x), floats(3)),
     compiled("XlaPad", lambda x: xla.pad(x, 1.0, [1, -1], [0, 2], [1, 0]), floats(2, 3)),
@@ -82,6 +88,8 @@ CASES = [
         lambda x, i, y: xla.scatter(x, i, y, of_scalars(tf.add), SCATTER),
         *(floats(4, 3), ints(6, 1, low=-1, high=4), floats(6, 3)),
     ),
+    compiled("XlaSelectAndScatter", _select_and_scatter, floats(2, 7), floats(2, 4)),
+    compiled("XlaSort", xla.sort, floats(2, 5)),
     compiled("XlaSharding", lambda x: xla.sharding(x * x), floats(3)),
     compiled("XlaVariadicReduce", _reduce(gen_xla_ops.xla_variadic_reduce), floats(2, 3)),
     compiled("XlaVariadicReduceV2", _reduce(xla.variadic_reduce), floats(2, 3)),

@@ -110,7 +110,8 @@ RANDOM = families(
     """RandomUniform RandomUniformInt RandomUniformLike RandomStandardNormal RandomNormal
     RandomNormalLike RandomShuffle RandomGamma RandomPoissonV2 TruncatedNormal Multinomial
     ParameterizedTruncatedNormal Dropout StatefulUniform StatefulUniformInt StatefulUniformFullInt
-    StatefulStandardNormalV2 StatefulTruncatedNormal"""
+    StatefulStandardNormalV2 StatefulTruncatedNormal SampleDistortedBoundingBox
+    SampleDistortedBoundingBoxV2"""
 )
 """A stateless random op is not among them, since it is a function of its seed."""
 

@@ -13,7 +13,7 @@ _REAL = "real matrices"
 _MOST_SWEEPS = 60  # About ten are enough, since the error is squared by each of the last ones.
 _ORTHOGONAL = 1e-13  # The cosine below which two rows need no further sweep.
 _NEGLIGIBLE = 1e-40  # A row that stands for a rank that is missing shrinks without end.
-_OPEN_SIGNS = "may give its vectors other signs than TensorFlow's, which leaves them open"
+_OPEN_SIGNS = "may give its vectors other signs than the source, which leaves them open"
 
 
 @handler("Svd", limits=_REAL)

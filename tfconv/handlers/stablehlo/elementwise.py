@@ -15,7 +15,7 @@ from tfconv.handlers.registry import handler
 from tfconv.handlers.stablehlo.operands import pointwise
 from tfconv.ir import Builder, DType, Node, Value
 from tfconv.ir.formulas import expm1, log1p, round_half_away
-from tfconv.ir.idioms import cast, shape_of
+from tfconv.ir.idioms import along, cast, shape_of
 
 _ORDERS = {"LT": "Less", "LE": "LessOrEqual", "GT": "Greater", "GE": "GreaterOrEqual"}
 
@@ -187,3 +187,19 @@ def batch_norm_training(
         b, x, scale, offset, *moments, epsilon=epsilon, feature_index=feature_index
     )
     return [y, *moments]
+
+
+@handler("stablehlo.batch_norm_grad")
+def batch_norm_grad(
+    b: Builder, x: Value, *operands: Value, epsilon: float, feature_index: int
+) -> list[Value]:
+    """The gradients of the operand, the scale and the offset."""
+    (*parameters, gradient), rank = operands, len(shape_of(x))
+    others = [axis for axis in range(rank) if axis != feature_index]
+    scale, mean, variance = (along(b, p, feature_index, rank) for p in parameters)
+    deviation = b.Sqrt(b.Add(variance, epsilon))
+    standard = b.Div(b.Sub(x, mean), deviation)
+    weighted = b.Mul(gradient, standard)
+    shift = b.Add(b.ReduceMean(gradient, others), b.Mul(standard, b.ReduceMean(weighted, others)))
+    totals = [b.ReduceSum(y, others, keepdims=0) for y in (weighted, gradient)]
+    return [b.Mul(b.Sub(gradient, shift), b.Div(scale, deviation)), *totals]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from tfconv.handlers.common.axes import transposed
 from tfconv.handlers.common.positions import as_column
-from tfconv.handlers.matrices import linear_algebra
+from tfconv.handlers.matrices import linear_algebra, spectra
 from tfconv.handlers.matrices.linear_algebra import column_of, pivoted, row_of, sweep
 from tfconv.handlers.registry import handler
 from tfconv.ir import Builder, DType, Value
@@ -122,6 +122,22 @@ def orgqr(b: Builder, x: Value, weights: Value) -> Value:
         return Step([_reflected(b, q, normal, b.Unsqueeze(column_of(b, weights, k), [-1]))])
 
     return sweep(b, reflect, [b.Expand(cast(b, b.Equal(row, col), x.dtype), b.Shape(x))], count)[0]
+
+
+@handler("stablehlo.lapack.syevd", limits=_REAL)
+def syevd(b: Builder, x: Value, *, mode: int, uplo: int) -> list[Value]:
+    """The eigenvectors, if they are asked for, and the eigenvalues."""
+    lower = transposed(b, x, uplo == ord("U"))
+    values, *vectors = spectra.eigh(b, lower, compute_v=mode == ord("V"))
+    return [*(vectors or [x]), values, _first_failure(b, b.IsNaN(values))]
+
+
+@handler("stablehlo.lapack.gesdd", limits=_REAL)
+def gesdd(b: Builder, x: Value, *, mode: int) -> list[Value]:
+    """The matrix, which LAPACK overwrites, then `s`, `u` and the transpose of `v`."""
+    s, *vectors = spectra.svd(b, x, compute_uv=mode != ord("N"), full_matrices=mode == ord("A"))
+    u, v = vectors or (x, x)  # LAPACK leaves those unset that are not asked for.
+    return [x, s, u, transposed(b, v), _first_failure(b, b.IsNaN(s))]
 
 
 def _reflected(b: Builder, x: Value, normal: Value, weight: Value) -> Value:

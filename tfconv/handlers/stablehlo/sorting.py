@@ -57,6 +57,11 @@ def sort(
     return [b.GatherElements(x, order, axis=axis) for x in xs]
 
 
+def ascending(b: Builder, x: Value) -> Value:
+    """Sorted along the last axis, in the total order."""
+    return _best(b, x, _Key(x, False, True), rank_of(x) - 1, dim(b, x, -1))[0]
+
+
 def _keys(comparator: Region, xs: Sequence[Value]) -> list[_Key] | None:
     """The operands that the comparator orders by, the most significant first."""
     keys, arguments = [], comparator.graph.inputs

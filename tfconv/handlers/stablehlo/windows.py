@@ -231,16 +231,22 @@ def select_and_scatter(
     body: Region,
     call: Call,
 ) -> Value:
-    """The gradient of pooling. The padding has the position -1, and is never selected."""
-    if not (reduction := Body(body, call).reduction):
-        raise Unsupported("combines its sources with a function of its own")
     axes = window_axes(b, (window_dimensions, window_strides, (), ()), padding)
+    return scatter_to_selected(b, Body(select, call), Body(body, call), x, source, initial, axes)
+
+
+def scatter_to_selected(
+    b: Builder, select: Body, body: Body, x: Value, source: Value, initial: Value, axes: list[Axis]
+) -> Value:
+    """The gradient of pooling. The padding has the position -1, and is never selected."""
+    if not (reduction := body.reduction):
+        raise Unsupported("combines its sources with a function of its own")
     count, nowhere = product(b, sizes_of(b, x)), b.const(-1, DType.INT64)
     values, within = _patches(b, x, initial, axes)
     positions, _ = _patches(b, reshape(b, iota(b, count), b.Shape(x)), nowhere, axes)
 
     def choose(b: Builder, best: Value, at: Value, value: Value, position: Value) -> list[Value]:
-        (is_better,) = Body(select, call)(b, best, value)
+        (is_better,) = select(b, best, value)
         stays = b.Or(b.Less(position, 0), b.And(b.Greater(at, -1), is_better))
         return [b.Where(stays, best, value), b.Where(stays, at, position)]
 

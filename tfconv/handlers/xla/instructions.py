@@ -10,6 +10,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from tfconv.errors import Unsupported
 from tfconv.handlers.common.operands import Call
+from tfconv.handlers.matrices.einsum import einsum
 from tfconv.handlers.registry import absorbed, handler
 from tfconv.handlers.stablehlo import indexing, products, reductions, slicing, sorting, windows
 from tfconv.handlers.stablehlo.bodies import Body
@@ -34,6 +35,8 @@ _SCATTER = """update_window_dims inserted_window_dims scattered_dims_to_operand_
 absorbed("XlaCallModule", into="the StableHLO ops of its module")
 handler("XlaPad", linear=True)(slicing.dynamic_pad)
 handler("XlaReducePrecision")(reduce_precision)
+handler("XlaEinsum")(einsum)
+handler("XlaSort", limits="every NaN counts as positive")(sorting.ascending)
 
 
 def _dimension_numbers(node: Node, fields: str) -> dict[str, Any]:
@@ -127,6 +130,16 @@ def reduce(
 @handler("XlaReduceWindow")
 def reduce_window(b: Builder, *operands: Value, computation: Region, call: Call) -> list[Value]:
     return windows.dynamic_reduce_window(b, *operands, body=computation, call=call)
+
+
+@handler("XlaSelectAndScatter", limits="a sum, product, maximum or minimum of the sources")
+def select_and_scatter(
+    b: Builder, *operands: Value, select: Region, scatter: Region, call: Call
+) -> Value:
+    x, sizes, strides, padding, source, initial = operands
+    axes = windows.window_axes(b, (sizes, strides, (), ()), padding)
+    bodies = Body(select, call), Body(scatter, call)
+    return windows.scatter_to_selected(b, *bodies, x, source, initial, axes)
 
 
 @handler("XlaVariadicSort", limits="a constant axis, and quadratic time and memory")

@@ -29,7 +29,7 @@ _RENAMED = {
     "ApproxTopK": "ApproxTopK",
     ASSERTION: ASSERTION,
 }
-_LAPACK = re.compile(r"lapack_[sd](geqrf|getrf|orgqr|potrf|trsm)_ffi")
+_LAPACK = re.compile(r"lapack_[sd](geqrf|gesdd|getrf|orgqr|potrf|syevd|trsm)_ffi")
 
 
 def resolve(op: Op) -> tuple[str, list[int], dict[str, Any]]:

@@ -125,7 +125,7 @@ class Importer:
             return _handed_on(site, form, results, site.bundled(union(effects, after)))
         if op in op_kinds.BODY_ATTRIBUTES:
             form = self._with_bodies(scope, site, op, form)
-        elif key := op_kinds.REGION_ATTRIBUTES.get(op):
+        for key in op_kinds.REGION_ATTRIBUTES.get(op, ()):
             function = self._function(scope, form.attrs[key])
             dtypes = [dtype_from(arg.type) for arg in function.proto.signature.input_arg]
             region = Region(self._body(site, function, dtypes))

@@ -28,12 +28,13 @@ BODY_ATTRIBUTES = {
 } | {op: (attribute,) for op, attribute in DATASET_FUNCTIONS.items()}
 
 REGION_ATTRIBUTES = {
-    **dict.fromkeys(["XlaReduce", "XlaVariadicReduce", "XlaVariadicReduceV2"], "reducer"),
-    "XlaReduceWindow": "computation",
-    "XlaScatter": "update_computation",
-    "XlaVariadicSort": "comparator",
+    **dict.fromkeys(["XlaReduce", "XlaVariadicReduce", "XlaVariadicReduceV2"], ("reducer",)),
+    "XlaReduceWindow": ("computation",),
+    "XlaScatter": ("update_computation",),
+    "XlaSelectAndScatter": ("select", "scatter"),
+    "XlaVariadicSort": ("comparator",),
 }
-"""Ops that apply a function to scalars, and the attribute that names it."""
+"""Ops that apply functions to scalars, and the attributes that name them."""
 
 SWITCHES = frozenset({"Switch", "_SwitchN"})
 V1_CONTROL_FLOW = SWITCHES | {"Enter", "Exit", "LoopCond", "Merge", "NextIteration"}
