@@ -51,6 +51,12 @@ def test_exported_file_keeps_its_names_and_is_verified(tmp_path):
     assert conversion.verification.status == "verified"
 
 
+def test_a_lapack_call_is_named_as_the_reason_not_to_verify():
+    found = tfconv.convert_graph(export(jnp.linalg.eigvalsh, floats(3, 3))).verification
+    assert found.status == "not verified"
+    assert found.reason == "TensorFlow cannot run JAX's calls to LAPACK"
+
+
 def test_a_newer_calling_convention_is_refused():
     definition = graph_of(b"", [X], [X])
     next(node for node in definition.node if node.op == "XlaCallModule").attr["version"].i = 11

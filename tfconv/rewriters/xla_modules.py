@@ -20,16 +20,15 @@ def run(stage: SourceStage) -> None:
         if node.op != "XlaCallModule":
             continue
         try:
-            unknown_calls = _inline(node)
+            hazards = _inline(node)
         except ReadError as error:
             raise ReadError(f"XlaCallModule (node {node.name!r}): {error}") from error
-        if unknown_calls and not model.original.hazard:
-            hazard = f"running it would run the custom call {unknown_calls[0]!r}"
-            model.original = replace(model.original, hazard=hazard)
+        if hazards and not model.original.hazard:
+            model.original = replace(model.original, hazard=hazards[0])
 
 
 def _inline(call: Node) -> list[str]:
-    """Returns the custom calls in it that tfconv does not know."""
+    """Returns the reasons not to run it."""
     if call.attrs["dim_args_spec"]:
         raise ReadError("it passes sizes as JAX did before 0.4.6; export it with a newer JAX")
     if (version := call.attrs["version"]) > _NEWEST_VERSION:
@@ -55,4 +54,4 @@ def _inline(call: Node) -> list[str]:
     call.op, call.attrs, call.outputs = "NoOp", {}, []
     call.after = (*call.after, *producers(call.inputs))
     rewire(call, [])
-    return importer.unknown_calls
+    return importer.hazards

@@ -11,9 +11,7 @@ from tfconv.ir import Builder, Node, Value
 from tfconv.ir.idioms import cast, reshape, slice_axis
 
 
-@handler(
-    "stablehlo.rng_bit_generator", limits="Philox with a state of two words, and a fixed shape"
-)
+@handler("stablehlo.rng_bit_generator", limits="Philox with a state of two words; fixed shapes")
 def rng_bit_generator(b: Builder, state: Value, *, rng_algorithm: str, node: Node) -> list[Value]:
     """The state is the key and the counter's low half. The key is its high half too."""
     dtype, shape = node.outputs[1].dtype, node.outputs[1].static_shape

@@ -9,6 +9,7 @@ from tfconv.readers.stablehlo.module import Op
 
 ASSERTION = "shape_assertion"
 IDENTITY = "optimization_barrier"
+LAPACK = "lapack."
 UNKNOWN = "custom_call @"
 
 COMPOSITES = frozenset(
@@ -29,7 +30,7 @@ _RENAMED = {
     "ApproxTopK": "ApproxTopK",
     ASSERTION: ASSERTION,
 }
-_LAPACK = re.compile(r"lapack_[sd](geqrf|gesdd|getrf|orgqr|potrf|syevd|trsm)_ffi")
+_ROUTINE = re.compile(r"lapack_[sd](geqrf|gesdd|getrf|orgqr|potrf|syevd|trsm)_ffi")
 
 
 def resolve(op: Op) -> tuple[str, list[int], dict[str, Any]]:
@@ -41,8 +42,8 @@ def resolve(op: Op) -> tuple[str, list[int], dict[str, Any]]:
         is_annotation = name in _ANNOTATIONS
         return IDENTITY if is_annotation else name.removeprefix("stablehlo."), operands, attrs
     target = attrs["call_target_name"]
-    lapack = _LAPACK.fullmatch(target)
-    name = f"lapack.{lapack[1]}" if lapack else _RENAMED.get(target, UNKNOWN + target)
+    lapack = _ROUTINE.fullmatch(target)
+    name = LAPACK + lapack[1] if lapack else _RENAMED.get(target, UNKNOWN + target)
     for key in ("backend_config", "mhlo.backend_config", "mhlo.attributes"):
         attrs = attrs | attrs[key] if isinstance(attrs.get(key), dict) else attrs
     shapes = attrs.get("indices_of_shape_operands") or ()

@@ -40,7 +40,8 @@ class Importer:
         self._module = module
         self._asserts_shapes = asserts_shapes
         self._sizes: dict[str, int] = {}
-        self.unknown_calls: list[str] = []
+        self.hazards: list[str] = []
+        """Why TensorFlow must not, or cannot, run what has been imported."""
 
     def call_main(self, graph: Graph, name: str, arguments: Sequence[Value]) -> list[Value]:
         """Add the nodes of `main` to `graph`. Tokens are neither passed nor returned."""
@@ -124,7 +125,10 @@ class Importer:
             chosen = op["regions"][index if 0 <= index < len(op["regions"]) else -1]
             return self._block(inner._replace(prefix=f"{name}/taken/"), chosen, [])
         if kind.startswith(custom_calls.UNKNOWN):
-            self.unknown_calls.append(op["attrs"]["call_target_name"])
+            target = op["attrs"]["call_target_name"]
+            self.hazards.append(f"running it would run the custom call {target!r}")
+        elif kind.startswith(custom_calls.LAPACK):
+            self.hazards.append("TensorFlow cannot run JAX's calls to LAPACK")
         blocks = op["regions"] or [self._function(callee) for callee in callees(op)]
         is_decomposed = op["name"] == "stablehlo.composite"
         bodies = [] if is_decomposed else [self._body(inner, *each) for each in enumerate(blocks)]
