@@ -18,7 +18,7 @@ from processes import cost_of
 TOOLS = {"tfconv": ["tfconv", "--no-verify"], "tf2onnx": ["tf2onnx.convert"]}
 LATENCY_ROUNDS = 15
 TIMING_ROUNDS = 3
-# OpenVINO writes its own format, so only time and memory are compared. Its `ovc` package is kept
+# OpenVINO writes its own format, so its result is not run. Its `ovc` package is kept
 # from loading its telemetry, which would go online.
 OPENVINO = """
 import sys

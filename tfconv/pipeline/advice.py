@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tfconv.batching import KEEP_THE_BATCH
 from tfconv.config import InputSpec
 from tfconv.config.flags import as_flags
 from tfconv.errors import Problem, ReadError, UnsupportedModelError, UsageError
@@ -83,6 +82,8 @@ class _Search:
 
 def _proposals(job: Job, problems: Sequence[Problem]) -> Iterator[_Advice]:
     """The likeliest first."""
+    from tfconv.batching import KEEP_THE_BATCH
+
     model, graph = job.source, job.source.graph
     inputs = {x.name: x for x in graph.inputs if x.name not in model.state}
     problems = [problem for problem in problems if problem.opset is None] or problems
