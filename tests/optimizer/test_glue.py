@@ -133,3 +133,12 @@ def test_a_dense_layer_on_joined_rows_may_have_a_row_of_biases():
         return b.Reshape(b.Add(rows, np.float32([[1, 2]])), [-1, 3, 2])
 
     assert optimized(dense, ("n", 3, 4)) == ["MatMul", "Add"]
+
+
+@pytest.mark.parametrize(("least", "most", "count"), [(-1, 2, 1), (1, 9, 1), (4, 5, 2), (2, 1, 2)])
+def test_clips_merge_if_their_ranges_overlap(least, most, count):
+    def body(b, x):
+        return b.Clip(b.Clip(x, 0, 3), least, most)
+
+    values = [float("nan"), float("inf"), -5, 0.5, 2.5, 7]
+    assert optimized(body, (6,), values=values) == ["Clip"] * count

@@ -84,6 +84,15 @@ def gather_from_the_end(
     return b.Gather(x, indices, axis=axis) if is_same else None
 
 
+@RULES.matching(P.Clip(P.Clip("x", Scalar("low"), Scalar("high")), Scalar("least"), Scalar("most")))
+def merge_clips(
+    b: Builder, x: Value, low: float, high: float, least: float, most: float
+) -> Value | None:
+    """Two Clips whose ranges overlap are one, as in a ReLU6 before fake quantization."""
+    overlap = low <= high and least <= most and low <= most and least <= high
+    return b.Clip(x, max(low, least), min(high, most)) if overlap else None
+
+
 @RULES.on("Concat")
 def merge_concats(b: Builder, node: Node) -> Value | None:
     """Flatten nested Concats from the outermost one, so that a long chain takes linear time."""
