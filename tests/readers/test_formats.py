@@ -1,6 +1,6 @@
 """The registry of source formats."""
 
-import gzip
+import lzma
 import re
 from pathlib import Path
 
@@ -12,21 +12,21 @@ from tfconv.readers import formats, locating
 
 
 @pytest.fixture
-def gzipped_graph(tmp_path, monkeypatch):
+def compressed_graph(tmp_path, monkeypatch):
     """A file in the format that the manual adds."""
     manual = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
     example = re.search(r"(?s)## Adding a source format.*?```python\n(.*?)```", manual)[1]
     exec(example, names := {})
-    monkeypatch.setattr(locating, "FORMATS", [*formats.FORMATS, names["GZIPPED_GRAPHDEF"]])
-    (tmp_path / "net.gz").write_bytes(gzip.compress(frozen_graph().SerializeToString()))
-    return tmp_path / "net.gz"
+    monkeypatch.setattr(locating, "FORMATS", [*formats.FORMATS, names["XZ_GRAPHDEF"]])
+    (tmp_path / "net.xz").write_bytes(lzma.compress(frozen_graph().SerializeToString()))
+    return tmp_path / "net.xz"
 
 
-def test_one_entry_is_enough_to_convert_verify_and_report(gzipped_graph):
-    assert tfconv.convert_graph(gzipped_graph).verification.status == "verified"
-    assert tfconv.report_coverage(gzipped_graph).data["format"] == "gzipped_graphdef"
+def test_one_entry_is_enough_to_convert_verify_and_report(compressed_graph):
+    assert tfconv.convert_graph(compressed_graph).verification.status == "verified"
+    assert tfconv.report_coverage(compressed_graph).data["format"] == "xz_graphdef"
 
 
-def test_a_source_that_is_read_through_another_format_is_not_overwritten(gzipped_graph):
+def test_a_source_that_is_read_through_another_format_is_not_overwritten(compressed_graph):
     with pytest.raises(tfconv.UsageError, match="an input itself"):
-        tfconv.convert_graph(gzipped_graph, verify=False).save(gzipped_graph)
+        tfconv.convert_graph(compressed_graph, verify=False).save(compressed_graph)
