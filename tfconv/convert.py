@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import tfconv
 from tfconv.config.names import parse_inputs
-from tfconv.errors import Problem, UnsupportedModelError, UsageError
+from tfconv.errors import UnsupportedModelError, UsageError
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -187,8 +187,7 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
             **settings,
         )
     except UnsupportedModelError as error:
-        error.problems = tuple(map(_advising_shape_override, error.problems))
-        raise
+        raise _advising_shape_override(error) from error.__cause__
     is_unverified = given.verify and conversion.verification.status != "verified"
     for message in [*conversion.notes, *[str(conversion.verification)] * is_unverified]:
         warnings.warn(message, stacklevel=3)  # These calls return no object that could hold it.
@@ -201,16 +200,20 @@ def _convert(source: Any, given: SimpleNamespace, **settings: Any) -> _Result:
     return model.with_external_data(location), storage
 
 
-def _advising_shape_override(problem: Problem) -> Problem:
-    """Reword a remedy from `--inputs` to `shape_override`, unless it needs a cut."""
+def _advising_shape_override(refusal: UnsupportedModelError) -> UnsupportedModelError:
+    """The refusal, with `shape_override` in place of an `--inputs` that only gives shapes."""
+    from tfconv.ir.idioms import GIVE_SHAPES
+    from tfconv.pipeline.advice import WITH_SHAPES
 
     def as_keyword(flag: re.Match[str]) -> str:
         shapes = {x.name: list(x.shape) for x in parse_inputs(flag[1]) if x.shape is not None}
         return f"shape_override={shapes}"
 
-    if re.search(r"\bcut\b", problem.remedy):
-        return problem
-    return problem._replace(remedy=re.sub(r"--inputs '([^']*\])'", as_keyword, problem.remedy))
+    remedy, advice = GIVE_SHAPES.replace("--inputs", "shape_override"), refusal.advice
+    if advice.startswith(WITH_SHAPES):
+        advice = re.sub(r"--inputs '([^']*)'", as_keyword, advice)
+    problems = [x._replace(remedy=x.remedy.replace(GIVE_SHAPES, remedy)) for x in refusal.problems]
+    return UnsupportedModelError(problems, refusal.opset, refusal.cut, advice)
 
 
 def _with_shapes(names: _Names, shapes: Mapping[str, Any] | None) -> dict[str, Any] | None:

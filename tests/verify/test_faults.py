@@ -80,7 +80,7 @@ def test_a_fault_at_the_second_size_only_is_caught():
 
 
 def test_a_fault_of_the_optimizer_is_a_mismatch_though_no_node_shows_it(monkeypatch):
-    def spoil(graph, context):
+    def spoil(graph, *_):
         for node in graph.nodes():
             if node.op == "ArgMax" and len(graph.outputs) == 1:
                 node.op = "ArgMin"

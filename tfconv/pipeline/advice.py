@@ -22,7 +22,7 @@ from tfconv.rewriters.editing import ancestors, producers
 from tfconv.target import Target
 
 _MOST_TRIALS = 10
-_WITH_SHAPES = "to convert it with example shapes"
+WITH_SHAPES = "to convert it with example shapes"
 
 
 class _Advice(NamedTuple):
@@ -73,7 +73,7 @@ class _Search:
                 return proposal._replace(changes=proposal.changes | {"opset": refusal.opset})
             if not (further := self.advice_for(job, refusal.problems)):
                 return None
-            purpose = further.purpose if proposal.purpose == _WITH_SHAPES else proposal.purpose
+            purpose = further.purpose if proposal.purpose == WITH_SHAPES else proposal.purpose
             return _Advice(purpose, proposal.changes | further.changes)
         except (ReadError, UsageError):
             return None  # The proposal is at fault, so the user is not told of it.
@@ -94,10 +94,10 @@ def _proposals(job: Job, problems: Sequence[Problem]) -> Iterator[_Advice]:
     if KEEP_THE_BATCH in remedies:
         yield _Advice("to keep it fixed", {"inputs": _specs(job, inputs, _with_fixed_batch(job))})
     elif any(x.shape is None for x in inputs.values()):
-        yield _Advice(_WITH_SHAPES, {"inputs": _specs(job, inputs, fitting_ranks(graph))})
+        yield _Advice(WITH_SHAPES, {"inputs": _specs(job, inputs, fitting_ranks(graph))})
     else:
         for sizes in filter(None, fixed_sizes(graph)) if GIVE_SHAPES in remedies else ():
-            yield _Advice(_WITH_SHAPES, {"inputs": _specs(job, inputs, sizes)})
+            yield _Advice(WITH_SHAPES, {"inputs": _specs(job, inputs, sizes)})
         yield from _cuts(job, problems)
 
 
