@@ -88,6 +88,16 @@ def test_an_ill_conditioned_model_is_allowed_its_own_noise():
     assert_blames(outcome(body, spec(50), handlers=off_by(1e-3)), "Tanh")
 
 
+def test_a_search_that_gives_up_among_magnifying_nodes_proves_nothing(monkeypatch):
+    monkeypatch.setattr("tfconv.verify.localize.divergence._PATIENCE_S", 0)
+
+    def body(ids):
+        return tf.sin(tf.tanh(tf.gather(weights(99), ids)) * 3000)
+
+    found = outcome(body, spec(50, dtype=tf.int32), handlers=NOISY_TANH)
+    assert_unverified(found, "magnifies rounding errors")
+
+
 def test_a_chaotic_model_is_not_verified():
     found = outcome(lambda x: tf.sin(tf.tanh(x) * 1e8), spec(50), handlers=NOISY_TANH)
     assert_unverified(found, "a wrong model would pass")

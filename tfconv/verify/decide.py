@@ -181,7 +181,10 @@ def _is_gross(output: OutputMeasurement) -> bool:
 def _is_loose(output: OutputMeasurement) -> bool:
     """Whether it agrees only within a bound so wide that a wrong model would agree too."""
     agreement = output.agreement
-    return bool(agreement and agreement.allowance not in _WITHOUT_A_BOUND and _is_gross(output))
+    if not agreement or agreement.allowance in _WITHOUT_A_BOUND:
+        return False
+    is_unbounded = agreement.allowance is Allowance.MAGNIFICATION and np.isinf(output.allowed).all()
+    return bool(is_unbounded) or _is_gross(output)
 
 
 def _counts(output: OutputMeasurement) -> bool:

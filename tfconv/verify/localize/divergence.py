@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -11,13 +13,14 @@ from tfconv.ir import Node, Value
 from tfconv.verify.compare.distance import difference, distance, is_alike, largest_gap
 from tfconv.verify.compare.noise import Noise, widened
 from tfconv.verify.compare.tolerance import Tolerance, rounding_size
-from tfconv.verify.localize.variants import VariantError, Variants
+from tfconv.verify.localize.variants import Variants
 from tfconv.verify.outcome import Divergence
 from tfconv.verify.runtimes.source import Feed
 from tfconv.verify.traits import Trait, cut_points, find_traits
 
 _WATCHED_AT_ONCE = 64
 _MOST_MAGNIFIERS = 16
+_PATIENCE_S = 10
 _PERTURBATIONS = 4
 _MOST_HIDDEN_NAMED = 3
 
@@ -30,7 +33,10 @@ class Magnification(NamedTuple):
     cuts: list[Value]
     """With the source's arrays for these, no node differs."""
     gap: float
-    """How far off the value is without them. Watching them undoes any faulty fusion."""
+    """How far off the value is without them. Watching them undoes any faulty fusion.
+
+    Infinite if the search gave up among magnifying nodes. The sample then proves nothing.
+    """
 
 
 class _Fault(NamedTuple):
@@ -45,13 +51,13 @@ def find_cause(
     """Why a value differs. Raises `VariantError` if the search cannot be made."""
     search = _Search(variants, feed, wrong, tolerance, noise)
     magnifiers: list[Node] = []
-    sure_cuts = list(search.cuts)
+    sure_cuts, deadline = list(search.cuts), time.monotonic() + _PATIENCE_S
     while fault := search.first_fault():
         if not (tolerance.is_default and search.cut_around(fault)):
             return search.describe(fault)
         magnifiers.append(fault.node)
-        if len(magnifiers) == _MOST_MAGNIFIERS:
-            raise VariantError("too many nodes magnify rounding errors")
+        if len(magnifiers) == _MOST_MAGNIFIERS or time.monotonic() > deadline:
+            return Magnification(magnifiers[0], search.cuts, math.inf)
     shows = magnifiers and search.faults([*search.cuts, wrong], sure_cuts)[wrong]
     return Magnification(
         next(iter(magnifiers), None), search.cuts, search.gaps[wrong] if shows else 0
